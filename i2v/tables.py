@@ -1,0 +1,16 @@
+"""Allocating the tables of vectors."""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+ALIGNMENT = 64  # a row that starts on a cache line touches one line fewer
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line. NumPy asks Linux for huge pages, which random rows need."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(shape)
