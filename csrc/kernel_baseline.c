@@ -1,0 +1,2 @@
+#define KERNEL_NAME tile_kernel_baseline
+#include "kernel.h"

@@ -1,0 +1,65 @@
+#include "lane.h"
+
+lane *lane_create(const training_job *job) {
+    bool ok = true;
+    lane *self = allocate(1, sizeof *self, &ok);
+    if (!ok) return NULL;
+    const size_t reach = (size_t)job->reach, width = (size_t)input_blocks(job) * (size_t)job->dimension;
+    const int sources = TILE_INPUTS * max_bag(job);
+    self->job = job;
+    self->events = allocate((size_t)job->lane_events + 2 * reach + 1, sizeof(event), &ok);
+    self->sources = allocate((size_t)max_bag(job) + 1, sizeof(row_key), &ok);
+    self->targets = allocate(2 * reach + 2, sizeof(target), &ok);
+    if (job->kernel) {
+        packer *packer = &self->packer;
+        packer->open = &packer->tiles[0];
+        packer->source_keys = allocate((size_t)sources + 1, sizeof(row_key), &ok);
+        for (int i = 0; i < 2; i++) {
+            packer->tiles[i].sources = allocate((size_t)sources, sizeof(tile_row), &ok);
+            packer->tiles[i].terms = allocate((size_t)sources, sizeof(bag_term), &ok);
+        }
+        packer->scratch.wants_loss = job->wants_loss;
+        ok &= scratch_create(&packer->scratch, job->dimension, input_blocks(job), sources, sources);
+    } else {
+        self->hidden = allocate(width, sizeof(float), &ok);
+        self->error = allocate(width, sizeof(float), &ok);
+    }
+    if (ok) return self;
+    lane_free(self);
+    return NULL;
+}
+
+void lane_free(lane *self) {
+    if (!self) return;
+    tile *tiles = self->packer.tiles;
+    void *owned[] = {self->events, self->sources, self->targets, self->hidden, self->error, self->packer.source_keys,
+                     tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
+    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
+    scratch_free(&self->packer.scratch);
+    free(self);
+}
+
+static int64_t session_at(const training_job *job, int64_t position) {
+    int64_t low = 0, high = job->n_sessions - 1;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (job->offsets[middle + 1] > position) high = middle;
+        else low = middle + 1;
+    }
+    return low;
+}
+
+void lane_run(lane *self, int64_t begin, int64_t end) {
+    const training_job *job = self->job;
+    self->noise_seed = random_at(~self->event_seed, (uint64_t)(begin - self->origin));
+    self->random = scramble(self->noise_seed);
+    self->packer.n_tiles = 0;
+    self->done = (tally){0};
+    for (int64_t session = session_at(job, begin); begin < end; session++) {
+        int64_t stop = MIN(end, job->offsets[session + 1]);
+        segment part = select_events(self, session, begin, stop);
+        plan_segment(self, &part);
+        begin = stop;
+    }
+    if (job->kernel) pack_finish(self);
+}

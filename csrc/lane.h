@@ -1,0 +1,111 @@
+/* A lane is a stretch of the corpus with random numbers of its own. One thread trains it, in three stages:
+
+       select.c: events that survive  ->  plan.c: examples  ->  pack.c: tiles for the kernel, or classic.c */
+#ifndef I2V_LANE_H
+#define I2V_LANE_H
+
+#include "replica.h"
+
+typedef struct {
+    int32_t row, radius;
+    int64_t position; /* in the corpus */
+} event;
+
+/* The surviving events of a session, as far as the lane needs them. Those outside [begin, end) are only context. */
+typedef struct {
+    const event *events;
+    int32_t begin, end, count;
+    int64_t session;
+    bool is_basket;
+} segment;
+
+typedef struct {
+    int32_t row;
+    float weight;
+} target;
+
+/* One input and the items that it should predict, each against the noise; and items that it should not. */
+typedef struct {
+    const row_key *sources;
+    const target *targets, *rivals;
+    int n_sources, n_targets, n_rivals;
+    float forward, backward; /* a bag's weights, the same for each source */
+} example;
+
+enum { SLOT_HINTS = 1024 };
+
+/* The tile being filled, and the one before it, which runs while this one's rows are fetched. */
+typedef struct {
+    tile tiles[2], *open, *waiting;
+    row_key *source_keys, target_keys[TILE_TARGETS + 1];
+    int n_examples;
+    uint64_t n_tiles;
+    /* Where a row probably is in the open tile, by a hash of its key. A collision only stores a row twice. */
+    int32_t source_hints[SLOT_HINTS];
+    uint8_t target_hints[SLOT_HINTS];
+    uint16_t pair_at[TILE_INPUTS][TILE_TARGETS]; /* likewise a hint */
+    tile_scratch scratch;
+} packer;
+
+typedef struct {
+    const training_job *job;
+    uint64_t event_seed, noise_seed, random;
+    int64_t origin; /* the position that random numbers count from */
+    double rate_at_zero, rate_per_event;
+    float rate;
+    tally done;
+    bool out_of_memory;
+
+    row_set *touched;       /* if set, the lane is a rehearsal: it notes its rows here and trains nothing */
+    const row_set *to_copy; /* if set, these rows are trained in `copies` */
+    replica *copies;
+
+    event *events;
+    row_key *sources;
+    target *targets;
+    float *hidden, *error; /* the classic kernel's */
+    packer packer;
+} lane;
+
+lane *lane_create(const training_job *job);
+void lane_free(lane *lane);
+
+/* Trains on the events [begin, end), at most job->lane_events of them, with the lane's seeds and rates. */
+void lane_run(lane *lane, int64_t begin, int64_t end);
+
+segment select_events(lane *lane, int64_t session, int64_t begin, int64_t end);
+void plan_segment(lane *lane, const segment *part);
+void pack_example(lane *lane, const example *example);
+void pack_finish(lane *lane);
+void classic_example(lane *lane, const example *example);
+
+/* The most rows in one input. */
+INLINE int max_bag(const training_job *job) { return uses_bags(job) ? 2 * job->reach + job->max_tags : 1; }
+
+/* Where the lane trains a row, and how fast. */
+INLINE tile_row locate(lane *lane, row_key key, float decay) {
+    const row_table *table = &lane->job->tables[table_of(key)];
+    const int64_t row = row_of(key);
+    tile_row found = {table->values + row * table->width, table->squares ? table->squares + row : NULL, 0, decay};
+    if (table->frozen) return found;
+    found.rate = table->locks ? lane->rate * table->locks[row % table->n_locks] : lane->rate;
+    if (lane->touched) {
+        row_set_add(lane->touched, key);
+    } else if (lane->to_copy && row_set_has(lane->to_copy, key)) {
+        private_row *copy = replica_row(lane->copies, lane->job, key);
+        if (copy) found.values = copy->values, found.squares = found.squares ? &copy->squares : NULL;
+        else found.rate = 0, lane->out_of_memory = true;
+    }
+    return found;
+}
+
+/* Negative number `index` of the lane. */
+INLINE row_key draw_negative(const lane *lane, uint64_t index) {
+    return key_of(TABLE_OUTPUT, alias_draw(lane->job->noise, lane->job->n_noise, random_at(lane->noise_seed, index)));
+}
+
+INLINE void prefetch_negative(const lane *lane, uint64_t index) {
+    __builtin_prefetch(alias_cell_of(lane->job->noise, lane->job->n_noise, random_at(lane->noise_seed, index)));
+}
+
+#endif

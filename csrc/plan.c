@@ -1,0 +1,129 @@
+/* The objectives: what each event's input is, and what it should predict. */
+#include "lane.h"
+
+/* Events of one category share a category negative for this long, and each is set against the latest few. */
+enum { EVENTS_PER_RIVAL = 4, RIVALS = 3 };
+
+typedef struct {
+    int32_t category, count, age;
+    target rows[RIVALS];
+} rival_pool;
+
+INLINE void emit(lane *lane, const example *example) {
+    if (lane->job->kernel) pack_example(lane, example);
+    else classic_example(lane, example);
+}
+
+INLINE bool close_in_time(const training_job *job, const segment *part, int32_t a, int32_t b) {
+    if (!job->times || part->is_basket) return true;
+    uint64_t gap = (uint64_t)job->times[part->events[a].position] - (uint64_t)job->times[part->events[b].position];
+    return MIN(gap, -gap) <= (uint64_t)job->max_span;
+}
+
+INLINE int list_length(ragged lists, int64_t index) {
+    return lists.offsets ? (int)MIN(lists.offsets[index + 1] - lists.offsets[index], INT32_MAX) : 0;
+}
+
+INLINE void note_meeting(const training_job *job, int32_t a, int32_t b) {
+    if (a == b) return;
+    /* Reading first keeps the line shared between cores. */
+    if (!__atomic_load_n(&job->met[a], __ATOMIC_RELAXED)) __atomic_store_n(&job->met[a], 1, __ATOMIC_RELAXED);
+    if (!__atomic_load_n(&job->met[b], __ATOMIC_RELAXED)) __atomic_store_n(&job->met[b], 1, __ATOMIC_RELAXED);
+}
+
+/* Negatives from the category of the input's item, which weigh `weight` together. Returns how many. */
+static int draw_rivals(lane *lane, rival_pool *pool, int32_t row, float weight) {
+    const training_job *job = lane->job;
+    const int32_t category = job->categories[row];
+    if (category < 0) return 0;
+    if (category != pool->category) *pool = (rival_pool){.category = category};
+    if (pool->age++ % EVENTS_PER_RIVAL == 0) {
+        int64_t first = job->category_offsets[category], size = job->category_offsets[category + 1] - first;
+        int32_t drawn = alias_draw(job->category_noise + first, size, random_next(&lane->random));
+        pool->rows[pool->age / EVENTS_PER_RIVAL % RIVALS].row = drawn;
+        pool->count = MIN(pool->count + 1, RIVALS);
+    }
+    for (int i = 0; i < pool->count; i++) pool->rows[i].weight = weight / (float)pool->count;
+    return pool->count;
+}
+
+/* The event predicts each event in its window, and one of its session's purchases. */
+INLINE void plan_skip_gram(lane *lane, const segment *part, int32_t centre, rival_pool *pool) {
+    const training_job *job = lane->job;
+    const event *events = part->events;
+    const int32_t row = events[centre].row, radius = events[centre].radius;
+    const int32_t first = job->forward_only && !part->is_basket ? centre : MAX(0, centre - radius);
+    const int32_t last = MIN(part->count - 1, centre + radius);
+    target *targets = lane->targets;
+    int n = 0;
+    /* In a basket an event weighs as much as one in a full window, however few partners it has. */
+    float weight = part->is_basket ? (float)(job->reach + 1) / (float)MAX(last - first, 1) : 1;
+    for (int32_t other = first; other <= last; other++) {
+        targets[n] = (target){events[other].row, job->distance_weights && !part->is_basket ? job->distance_weights[abs(other - centre)] * (events[other].row == row ? job->distance_weights[0] : 1) : weight};
+        n += other != centre && close_in_time(job, part, centre, other);
+    }
+    const float window_weight = weight * (float)n;
+    const int n_purchases = list_length(job->purchases, part->session);
+    if (n_purchases) {
+        int64_t chosen = (int64_t)random_below(random_next(&lane->random), (uint64_t)n_purchases);
+        int32_t bought = job->purchases.values[job->purchases.offsets[part->session] + chosen];
+        if (bought != row) targets[n++] = (target){bought, 1};
+        for (int i = 0; i < n; i++) targets[i].weight *= job->purchase_weight;
+        if (job->met) note_meeting(job, row, bought);
+    }
+    if (!n) return;
+    if (job->met && centre < last && close_in_time(job, part, centre, centre + 1))
+        note_meeting(job, row, events[centre + 1].row);
+    row_key source = key_of(TABLE_INPUT, row);
+    example example = {.sources = &source, .n_sources = 1, .targets = targets, .n_targets = n, .rivals = pool->rows};
+    if (job->categories) example.n_rivals = draw_rivals(lane, pool, row, window_weight * job->category_negative);
+    emit(lane, &example);
+}
+
+/* CBOW and PV-DM: the session's tags and the window together predict the event. */
+INLINE void plan_bag(lane *lane, const segment *part, int32_t centre, const int32_t *tags, int n_tags) {
+    const training_job *job = lane->job;
+    const event *events = part->events;
+    row_key *sources = lane->sources;
+    int n = 0;
+    for (; n < n_tags; n++) sources[n] = key_of(TABLE_TAG, tags[n]);
+    target predicted = {events[centre].row, 1};
+    example example = {.sources = sources, .targets = &predicted, .n_targets = 1, .forward = 1, .backward = 1};
+    if (job->model == WINDOW_CONCAT) {
+        if (n_tags != job->max_tags) return;
+        for (int32_t other = centre - job->window; other <= centre + job->window; other++) {
+            sources[n] = key_of(TABLE_INPUT, other >= 0 && other < part->count ? events[other].row : job->padding_row);
+            n += other != centre;
+        }
+    } else {
+        const int32_t radius = events[centre].radius, last = MIN(part->count - 1, centre + radius);
+        for (int32_t other = MAX(0, centre - radius); other <= last; other++) {
+            sources[n] = key_of(TABLE_INPUT, events[other].row);
+            n += other != centre;
+        }
+        if (!n) return;
+        /* gensim's rule, to which users' rates are tuned: a mean passes the error on whole, a sum divides it. */
+        *(job->model == WINDOW_MEAN ? &example.forward : &example.backward) = 1.0f / (float)n;
+    }
+    example.n_sources = n;
+    emit(lane, &example);
+}
+
+void plan_segment(lane *lane, const segment *part) {
+    const training_job *job = lane->job;
+    const int n_tags = list_length(job->tags, part->session);
+    const int32_t *tags = n_tags ? job->tags.values + job->tags.offsets[part->session] : NULL;
+    rival_pool pool = {.category = -1};
+    for (int32_t centre = part->begin; centre < part->end; centre++) {
+        int64_t position = part->is_basket ? job->offsets[part->session] : part->events[centre].position;
+        lane->rate = (float)(lane->rate_at_zero + lane->rate_per_event * (double)position);
+        if (job->model == WINDOW_SKIP_GRAM) plan_skip_gram(lane, part, centre, &pool);
+        else if (uses_bags(job)) plan_bag(lane, part, centre, tags, n_tags);
+        for (int i = 0; job->tags_predict && i < n_tags; i++) {
+            row_key source = key_of(TABLE_TAG, tags[i]);
+            target predicted = {part->events[centre].row, 1};
+            emit(lane, &(example){.sources = &source, .n_sources = 1, .targets = &predicted, .n_targets = 1});
+        }
+    }
+    lane->done.events += part->end - part->begin;
+}

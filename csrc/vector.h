@@ -1,0 +1,132 @@
+/* Vector primitives of LANES floats: 16 (AVX-512), 8 (AVX2) or 4 (SSE2, NEON, anything else).
+   Sums run in the same order with 8 and 16 lanes, so those two give the same bits. */
+#ifndef I2V_VECTOR_H
+#define I2V_VECTOR_H
+
+#include "common.h"
+
+#ifndef LANES
+#define LANES 4
+#endif
+
+#define VECTOR_OF(type, n) type __attribute__((vector_size(4 * (n)), aligned(4), may_alias))
+typedef VECTOR_OF(float, LANES) vector;
+typedef VECTOR_OF(int32_t, LANES) int_vector;
+typedef VECTOR_OF(float, 4) quad;
+
+#define AT(pointer) (*(vector *)(pointer))
+#define QUAD_AT(pointer) (*(quad *)(pointer))
+
+/* A dot product keeps SUM_PARTS vectors of partial sums. MAX_SUMS vectors fit in registers beside a few more. */
+enum { SUM_PARTS = LANES == 16 ? 1 : 2, MAX_SUMS = 14 };
+
+#if LANES == 16
+INLINE vector splat(float x) { return _mm512_set1_ps(x); }
+INLINE vector multiply_add(vector a, vector b, vector c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE vector square_root(vector x) { return _mm512_sqrt_ps(x); }
+INLINE vector maximum(vector a, vector b) { return _mm512_max_ps(a, b); }
+INLINE __m256 fold(const vector *parts) {
+    __m256d high = _mm512_extractf64x4_pd(_mm512_castps_pd(parts[0]), 1);
+    return _mm512_castps512_ps256(parts[0]) + _mm256_castpd_ps(high);
+}
+#elif LANES == 8
+INLINE vector splat(float x) { return _mm256_set1_ps(x); }
+INLINE vector multiply_add(vector a, vector b, vector c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE vector square_root(vector x) { return _mm256_sqrt_ps(x); }
+INLINE vector maximum(vector a, vector b) { return _mm256_max_ps(a, b); }
+INLINE __m256 fold(const vector *parts) { return parts[0] + parts[1]; }
+#else
+INLINE vector splat(float x) { return (vector){x, x, x, x}; }
+#ifdef __aarch64__
+#include <arm_neon.h>
+INLINE vector multiply_add(vector a, vector b, vector c) { return vfmaq_f32(c, a, b); }
+#else
+INLINE vector multiply_add(vector a, vector b, vector c) { return a * b + c; }
+#endif
+INLINE vector square_root(vector x) {
+    for (int i = 0; i < LANES; i++) x[i] = __builtin_sqrtf(x[i]);
+    return x;
+}
+INLINE vector maximum(vector a, vector b) {
+    for (int i = 0; i < LANES; i++) a[i] = MAX(a[i], b[i]);
+    return a;
+}
+#endif
+
+/* The totals of four sets of partial sums. */
+INLINE quad four_totals(vector sums[4][SUM_PARTS]) {
+#if LANES > 4
+    __m256 a = fold(sums[0]), b = fold(sums[1]), c = fold(sums[2]), d = fold(sums[3]);
+    __m256 ab = _mm256_blend_ps(a, b, 0xCC) + _mm256_shuffle_ps(a, b, 0x4E);
+    __m256 cd = _mm256_blend_ps(c, d, 0xCC) + _mm256_shuffle_ps(c, d, 0x4E);
+    __m256 all = _mm256_shuffle_ps(ab, cd, 0x88) + _mm256_shuffle_ps(ab, cd, 0xDD);
+    return _mm256_castps256_ps128(all) + _mm256_extractf128_ps(all, 1);
+#else
+    quad a = sums[0][0] + sums[0][1], b = sums[1][0] + sums[1][1];
+    quad c = sums[2][0] + sums[2][1], d = sums[3][0] + sums[3][1];
+    quad ab = (quad){a[0], a[1], b[0], b[1]} + (quad){a[2], a[3], b[2], b[3]};
+    quad cd = (quad){c[0], c[1], d[0], d[1]} + (quad){c[2], c[3], d[2], d[3]};
+    return (quad){ab[0], ab[2], cd[0], cd[2]} + (quad){ab[1], ab[3], cd[1], cd[3]};
+#endif
+}
+
+/* a[i] . b[i] for four pairs of rows, whose width is a multiple of 16. */
+INLINE quad four_dots(const float *const a[4], const float *const b[4], size_t width) {
+    vector sums[4][SUM_PARTS];
+    for (int i = 0; i < 4; i++)
+        for (int part = 0; part < SUM_PARTS; part++) sums[i][part] = AT(a[i] + part * LANES) * AT(b[i] + part * LANES);
+    for (size_t at = SUM_PARTS * LANES; at < width; at += SUM_PARTS * LANES)
+        for (int part = 0; part < SUM_PARTS; part++)
+            for (int i = 0; i < 4; i++)
+                sums[i][part] = multiply_add(AT(a[i] + at + part * LANES), AT(b[i] + at + part * LANES), sums[i][part]);
+    return four_totals(sums);
+}
+
+INLINE vector choose(int_vector mask, vector yes, vector no) {
+    return (vector)(((int_vector)yes & mask) | ((int_vector)no & ~mask));
+}
+
+INLINE vector polynomial(vector x, const float *coefficients, int n) {
+    vector value = splat(coefficients[n - 1]);
+    for (int i = n - 2; i >= 0; i--) value = multiply_add(value, x, splat(coefficients[i]));
+    return value;
+}
+
+/* exp(-|x|), to 3e-7 of itself. It stops at 2^-40, so that no gradient or its square is a slow subnormal. */
+INLINE vector exp_of_minus_abs(vector x) {
+    static const float power_of_two[] = {1.0000001f, 0.69314719f, 0.24022107f, 0.055503571f, 0.0096760319f, 0.0013390863f};
+    const float rounder = 0x1.8p23f; /* adding it leaves the nearest integer in the low bits */
+    vector exponent = maximum((vector)((int_vector)x | INT32_MIN) * 1.44269504f, splat(-40));
+    vector whole = exponent + rounder;
+    vector fraction = polynomial(exponent - (whole - rounder), power_of_two, 6);
+    return (vector)((int_vector)fraction + ((int_vector)whole - (int_vector)splat(rounder)) * (1 << 23));
+}
+
+/* log(1 + x) for x in [0, 1], to 2e-6 of itself. */
+INLINE vector log_one_plus(vector x) {
+    static const float quotient[] = {0.99999857f, -0.49985899f, 0.33097526f, -0.2345452f, 0.14829413f, -0.065590306f, 0.013874485f};
+    return x * polynomial(x, quotient, 7);
+}
+
+/* These two take rows of any width and touch nothing past their end. */
+INLINE void copy_row(float *to, const float *from, size_t width) {
+    size_t at = 0;
+#pragma GCC unroll 4
+    for (; at + LANES <= width; at += LANES) {
+        vector values = AT(from + at);
+        __asm__("" : : : "memory"); /* or the loop becomes a call to memcpy, which is slower on short rows */
+        AT(to + at) = values;
+    }
+    for (; at + 4 <= width; at += 4) QUAD_AT(to + at) = QUAD_AT(from + at);
+    for (size_t i = 0; i < 3 && at + i < width; i++) to[at + i] = from[at + i];
+}
+
+INLINE void add_scaled(float *to, const float *start, float scale, const float *step, size_t width) {
+    size_t at = 0;
+#pragma GCC unroll 4
+    for (; at + LANES <= width; at += LANES) AT(to + at) = AT(start + at) + scale * AT(step + at);
+    for (; at + 4 <= width; at += 4) QUAD_AT(to + at) = QUAD_AT(start + at) + scale * QUAD_AT(step + at);
+    for (size_t i = 0; i < 3 && at + i < width; i++) to[at + i] = start[at + i] + scale * step[at + i];
+}
+
+#endif
