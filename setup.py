@@ -13,4 +13,13 @@ core = Extension(
     libraries=["m", "pthread"],
 )
 
-setup(ext_modules=cythonize([core], build_dir="build/cython", language_level=3))
+word2vec_text = Extension(
+    "i2v._word2vec_text",
+    sources=["i2v/_word2vec_text.pyx", "csrc/text/decimal.c"],
+    depends=["csrc/text/decimal.h"],
+    include_dirs=["csrc/text"],
+    extra_compile_args=core.extra_compile_args,
+    libraries=["m"],
+)
+
+setup(ext_modules=cythonize([core, word2vec_text], build_dir="build/cython", language_level=3))
