@@ -1,0 +1,158 @@
+"""A table with an item on each row."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from i2v.errors import InputError
+from i2v.events.cells import id_sql, is_list, label_of, number_sql, text_or_null
+from i2v.events.database import open_database
+from i2v.events.items import ItemEncoder, renumbered
+from i2v.events.settings import as_list
+from i2v.events.sources import open_table
+from i2v.events.table import Column, Request, Table, find_column
+from i2v.keys import Keys
+
+Names = str | Iterable[str] | None
+_NAMED_DUPLICATES = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Catalog:
+    """What is known of items. Row i of each Arrow array belongs to key i, and null is a missing cell."""
+
+    keys: Keys
+    text: dict[str, Any] = field(default_factory=dict)  # strings
+    categorical: dict[str, Any] = field(default_factory=dict)  # lists of strings, even where a cell had one
+    numeric: dict[str, Any] = field(default_factory=dict)  # finite float64
+    vectors: dict[str, Any] = field(default_factory=dict)  # lists of finite float32, of one length a column
+    summary: dict[str, Any] = field(default_factory=dict)  # rows read, kept, and dropped by reason
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __repr__(self) -> str:
+        columns = [*self.text, *self.categorical, *self.numeric, *self.vectors]
+        return f"<Catalog: {len(self):,} items, columns {columns}>"
+
+    def rows(self, keys: Keys) -> np.ndarray:
+        """int32 (keys): each key's row, or -1. It is an error if no key has one."""
+        rows = self.keys.find(keys)
+        if len(rows) and rows.max() < 0:
+            ours, theirs = (some.tolist(range(min(3, len(some)))) for some in (self.keys, keys))
+            problem = f"the catalog has none of the items: its ids are like {ours}, and theirs like {theirs}"
+            if ours and type(ours[0]) is not type(theirs[0]):
+                problem += "; 123 and '123' are two ids, and ids from a text file are strings"
+            raise InputError(problem)
+        return rows
+
+    def categories(self, column: str, keys: Keys) -> np.ndarray:
+        """int32 (keys): the number of each key's category, from 0, or -1. Of a list, the first counts."""
+        names = list(self.categorical)
+        if not names:
+            raise InputError(f"the catalog has no categorical column; read it with categorical=[{column!r}]")
+        cells = self.categorical[names[find_column(column, names, "the categorical part of the catalog")]]
+        offsets = cells.offsets.to_numpy()
+        filled = np.flatnonzero(np.diff(offsets))
+        numbers = np.full(len(self) + 1, -1, np.int32)  # the last is for row -1
+        numbers[filled] = Keys().add(cells.values.take(offsets[filled]))
+        return renumbered(numbers[self.rows(keys)])
+
+    def titles(self, keys: Keys) -> Any:
+        """Arrow strings (keys) from the first text column, null where there is none."""
+        import pyarrow as pa
+
+        rows = self.rows(keys)
+        if not self.text:
+            return pa.nulls(len(keys), pa.large_string())
+        return next(iter(self.text.values())).take(pa.array(rows, mask=rows < 0))
+
+
+def read_catalog(
+    source: Any,
+    *,
+    item: str,
+    text: Names = None,
+    categorical: Names = None,
+    numeric: Names = None,
+    vectors: Names = None,
+    separator: str | None = None,
+    encoding: str = "utf-8",
+) -> Catalog:
+    """Read a table with one row for each item. Any cell but the id may be missing.
+
+    Args:
+        source: Whatever `read_events` takes.
+        item: The column of item ids. Ids in a text file are strings. Rows without one are skipped.
+        text: Columns of free text. The first gives the items' titles.
+        categorical: Columns of labels. A cell may be a list; in a text file, `["a", "b"]`.
+        numeric: Columns of numbers.
+        vectors: Columns that hold a list of numbers in each cell.
+        separator: The character between cells. By default the comma, tab, semicolon or bar in the header.
+        encoding: The encoding of text files.
+    """
+    roles = {_text: text, _labels: categorical, _number: numeric, _vector: vectors}
+    wanted = {read: as_list(names) for read, names in roles.items()}
+    names = [item, *(name for names in wanted.values() for name in names)]
+    with open_database() as database:
+        table = open_table(database, source, Request(names, [item], None, separator, encoding))
+        ids = id_sql(table, table.columns[item], is_item=True)
+        cells = [read(table, table.columns[name]) for read, names in wanted.items() for name in names]
+        result = database.batches(f"SELECT {', '.join([ids, *cells])} FROM {table.relation}").read_all()
+    read = len(result) + table.repeated_headers
+    dropped = {"repeated header": table.repeated_headers, "no item": result.column(0).null_count}
+    if not len(result := result.filter(result.column(0).is_valid())):
+        raise InputError(f"{table.name}: no row has an id in column {item!r}")
+    columns = (column.combine_chunks() for column in result.columns)
+    encoder = ItemEncoder((), None, table.columns[item].integers)
+    if len(repeated := np.flatnonzero(np.bincount(encoder.encode(next(columns))) > 1)):
+        named = ", ".join(map(repr, encoder.keys.tolist(repeated[:_NAMED_DUPLICATES])))
+        more = f" and {len(repeated) - _NAMED_DUPLICATES:,} more" if len(repeated) > _NAMED_DUPLICATES else ""
+        raise InputError(
+            f"{table.name}: a catalog has one row for each item, but these have several: {named}{more}"
+        )
+    texts, labels, numbers, arrays = [{name: next(columns) for name in names} for names in wanted.values()]
+    summary = {"read": read, "kept": len(result), "dropped": {why: n for why, n in dropped.items() if n}}
+    return Catalog(encoder.keys, texts, labels, numbers, arrays, summary)
+
+
+def _text(table: Table, column: Column) -> str:
+    cell = f"array_to_string({column.sql}, ' ')" if is_list(column) else f"{column.sql}::VARCHAR"
+    return text_or_null(cell, ("", r"\N"))
+
+
+def _labels(table: Table, column: Column) -> str:
+    cell = column.sql
+    if is_list(column):
+        values = f"{cell}::VARCHAR[]"
+    elif column.type == "VARCHAR":  # JSON, or a list as pandas writes it
+        listed = f"""CASE WHEN json_valid({cell}) THEN {cell}::JSON::VARCHAR[]
+            ELSE TRY_CAST({cell} AS VARCHAR[]) END"""
+        values = f"coalesce(CASE WHEN {cell} LIKE '[%]' THEN {listed} END, [{cell}])"
+    else:
+        values = f"[{cell}]"
+    label = label_of("x", column.type.partition("[")[0])
+    return f"nullif([y FOR y IN [{label} FOR x IN {values}] IF y IS NOT NULL], [])"
+
+
+def _number(table: Table, column: Column) -> str:
+    number, unreadable = number_sql(table, column)
+    table.refuse(column, f"({unreadable}) OR isinf({number})", "is not a finite number like 1234.5")
+    return number
+
+
+def _vector(table: Table, column: Column) -> str:
+    cell = text_or_null(column.sql) if column.type == "VARCHAR" else column.sql
+    vector = f"TRY_CAST({cell} AS FLOAT[])"
+    flawed = f"{vector} IS NULL OR list_bool_or([isfinite(x) IS NOT TRUE FOR x IN {vector}])"
+    table.refuse(
+        column, f"{cell} IS NOT NULL AND ({flawed})", "is not a list of finite numbers like [0.5, -1]"
+    )
+    vector = f"nullif({vector}, [])"
+    if first := table.aggregate(f"len({vector})", f"{vector} IS NOT NULL"):
+        table.refuse(
+            column, f"len({vector}) <> {first[0]}", f"does not have {first[0]} numbers like the first"
+        )
+    return vector

@@ -1,0 +1,199 @@
+"""The options that name a command's input, and the account of what was read."""
+
+import argparse
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from i2v.corpus import Sessions, read_sessions
+from i2v.errors import InputError
+from i2v.events import read_events
+from i2v.events.cells import id_sql
+from i2v.events.database import open_database
+from i2v.events.sources import format_suffix, is_parquet, open_table
+from i2v.events.table import Request, listing
+from i2v.events.text_files import peek_header
+from i2v.files import find_files
+
+_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".jsonl", ".ndjson", ".json"})
+_NOTABLE_SHARE = 0.05
+_COMMON = ("source", "separator", "encoding", "workers")
+_DEFAULTS = {  # of the options that only a table has
+    name: None if parameter.default is parameter.empty else parameter.default
+    for name, parameter in inspect.signature(read_events).parameters.items()
+    if name not in _COMMON
+}
+
+
+def _or_off(parse: Any) -> Any:
+    def value(text: str) -> Any:
+        return None if text.lower() in ("none", "off") else parse(text)
+
+    value.__name__ = parse.__name__  # for argparse's message
+    return value
+
+
+def add_input_options(parser: argparse.ArgumentParser) -> None:
+    """The positional `input`, and every setting of `read_events` but `workers`."""
+    parser.add_argument(
+        "input",
+        nargs="+",
+        metavar="INPUT",
+        help="files, globs or folders: text with a session on each line or, with --item, an event log "
+        "(CSV, TSV, Parquet, JSON Lines)",
+    )
+    group = parser.add_argument_group("input")
+    group.add_argument("--separator", metavar="CHAR", help="what separates items or cells; \\t is a tab")
+    group.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
+
+    def add(name: str, metavar: str | None, text: str, **settings: Any) -> None:
+        default = _DEFAULTS[name]
+        if metavar:
+            settings["metavar"] = metavar
+            text += "" if default is None else f" (default: {default})"
+        group.add_argument("--" + name.replace("_", "-"), default=default, help=text, **settings)
+
+    group = parser.add_argument_group("columns of an event log")
+    add("item", "COL", "item ids")
+    add("session", "COL", "session ids")
+    add("user", "COL", "user ids; rows without a session id are grouped by user and split at --gap")
+    add("time", "COL", "times; without it, the order of the rows counts")
+    add("event", "COL", "event types, for --purchase and --keep-events")
+    add("category", "COL", "the item's category or market")
+    add("time_format", "FORMAT", "such as '%%d/%%m/%%Y %%H:%%M', or s, ms, us, ns or excel")
+
+    group = parser.add_argument_group("rows of an event log")
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    add("purchase", "TYPE", "the event types that are purchases", **several)
+    add("keep_events", "TYPE", "the event types to keep, beside purchases", **several)
+    add("where", "SQL", "a condition that rows must meet, such as 'quantity > 0'")
+    add("since", "TIME", "drop events before this time, such as 2024-03-01")
+    add("until", "TIME", "drop events from this time on")
+    add("exclude_items", "ID", "items to drop", **several)
+    add(
+        "item_map",
+        "FILE",
+        "a table with the columns old and new: ids to replace; an empty new id drops the item",
+    )
+
+    group = parser.add_argument_group("sessions of an event log (a SPAN is like 90s, 30m, 2h or 7d)")
+    add("gap", "SPAN", "a longer pause starts a user's next session; 'none' for never", type=_or_off(str))
+    add(
+        "baskets",
+        None,
+        "whether order means nothing (default: where a session has one time)",
+        action=argparse.BooleanOptionalAction,
+    )
+    add("collapse_repeats", None, "keep the first of an item's consecutive events", action="store_true")
+    add("min_dwell", "SPAN", "drop events that the next one follows sooner")
+    add("min_length", "N", "drop sessions with fewer events", type=int)
+    add("max_length", "N", "drop sessions with more events", type=int)
+    add("max_span", "SPAN", "events further apart are not trained as a pair")
+
+    group = parser.add_argument_group(
+        "bots (a step is all that a session does at one time; 'none' lifts a limit)"
+    )
+    add(
+        "drop_bots", None, "apply the next three limits (default: yes)", action=argparse.BooleanOptionalAction
+    )
+    add("max_rate", "N", "steps a minute that a session may keep up", type=_or_off(float))
+    add("max_steps", "N", "steps without a pause of 30 minutes", type=_or_off(int))
+    add("max_repeats", "N", "steps for each distinct item", type=_or_off(float))
+    add("max_user_events", "N", "drop users with more events", type=_or_off(int))
+
+
+def read_input(args: argparse.Namespace) -> Sessions:
+    """An event log if --item is given, and otherwise text with a session on each line."""
+    separator = "\t" if args.separator == r"\t" else args.separator
+    common = {"separator": separator, "encoding": args.encoding, "workers": getattr(args, "workers", None)}
+    options = {name: getattr(args, name) for name in _DEFAULTS}
+    if args.item is not None:
+        if args.item_map is not None:
+            options["item_map"] = _read_item_map(args.item_map, args.encoding)
+        return read_events(args.input, **options, **common)
+    paths = find_files(args.input)
+    for path in paths:
+        # With a separator, a .csv file may well hold a basket on each line.
+        suffixes = _TABLE_SUFFIXES - {".csv", ".tsv"} if separator else _TABLE_SUFFIXES
+        if is_parquet(path) or format_suffix(path) in suffixes:
+            raise InputError(
+                f"{path} is a table: name its columns with --item, and --session or --user. "
+                f"They are {listing(_header(path, args.encoding))}"
+                + (
+                    ". If it has a session on each line, give --separator"
+                    if format_suffix(path)[-2:] == "sv"
+                    else ""
+                )
+            )
+    for name, value in options.items():
+        if value != _DEFAULTS[name]:
+            raise InputError(
+                f"--{name.replace('_', '-')} is for an event log: name its item column with --item"
+            )
+    return read_sessions(paths, **common)
+
+
+def _header(path: Path, encoding: str) -> list[str]:
+    if not is_parquet(path):
+        return peek_header(path, encoding)
+    with open_database() as database:
+        return list(open_table(database, path, Request(())).header)
+
+
+def _read_item_map(path: str, encoding: str) -> dict[Any, Any]:
+    names = ["old", "new"]
+    with open_database() as database:
+        table = open_table(database, path, Request(names, names, encoding=encoding))
+        old, new = (id_sql(table, table.columns[name], is_item=True) for name in names)
+        pairs = database.rows(f"SELECT {old}, {new} FROM {table.relation} WHERE {old} IS NOT NULL")
+    mapping: dict[Any, Any] = {}
+    for key, target in pairs:
+        if mapping.setdefault(key, target) != target:
+            raise InputError(f"{path} maps {key!r} to both {mapping[key]!r} and {target!r}")
+    return mapping
+
+
+def describe(sessions: Sessions) -> str:
+    """The account of every row, on several lines, for standard error."""
+    summary = sessions.summary
+    lines = []
+    if "read" in summary:
+        dropped = summary["dropped"]
+        total = sum(dropped.values())
+        lines.append(f"Read {_count(summary['read'], 'row')}: kept {summary['kept']:,}, dropped {total:,}")
+        width = len(f"{max(dropped.values(), default=0):,}")
+        lines += [f"  {count:>{width},}  {reason}" for reason, count in dropped.items()]
+
+    def of_which(flags: Any, noun: str) -> str:
+        return f" ({_count(int(flags.sum()), noun)})" if flags is not None and flags.any() else ""
+
+    lines.append(
+        f"{_count(len(sessions), 'session')}{of_which(sessions.baskets, 'basket')}, "
+        f"{_count(len(sessions.tokens), 'event')}{of_which(sessions.purchased, 'purchase')}, "
+        f"{_count(len(sessions.keys), 'item')}"
+    )
+    return "\n".join([*lines, *(f"Note: {note}" for note in _notes(sessions))])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _notes(sessions: Sessions) -> Iterator[str]:
+    summary = sessions.summary
+    if any(reason.startswith("bot") for reason in summary.get("dropped", ())):
+        yield "--no-drop-bots keeps the rows that were taken for bots"
+    if twins := summary.get("case_twins"):
+        example = " and ".join(map(repr, summary["case_twin_examples"][0]))
+        yield f"{_count(twins, 'id')} spelled in more than one case, like {example}; --item-map joins them"
+    if (tied := summary.get("tied_events", 0)) > _NOTABLE_SHARE * len(sessions.tokens):
+        yield (
+            f"{_count(tied, 'event')} outside baskets tied in time and kept the order of the rows; "
+            "if that order means nothing, give --baskets"
+        )
+    if (shared := summary.get("shared_sessions", 0)) > _NOTABLE_SHARE * len(sessions):
+        yield (
+            f"{_count(shared, 'session')} with several users; if session ids start afresh for each user, "
+            "omit --session"
+        )

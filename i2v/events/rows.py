@@ -1,0 +1,181 @@
+"""Which rows of a log count, and the queries that sort them and account for the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from i2v.errors import InputError
+from i2v.events.cells import id_sql, label_of, label_sql, number_sql, text_or_null
+from i2v.events.database import cause, identifier, literal, literals
+from i2v.events.table import POSITION, Column, Request, Table, fold, listing
+from i2v.events.times import iso_sql, time_sql
+
+FILTERED = "where"
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The names of a log's columns."""
+
+    item: str
+    session: str | None
+    user: str | None
+    time: str | None
+    event: str | None
+    category: str | None
+
+
+class Log:
+    """A table's columns as SQL expressions, and the conditions that a row must meet."""
+
+    def __init__(self, table: Table, roles: Roles, time_format: str | None) -> None:
+        self.table, self.roles = table, roles
+        self.relation = table.relation
+        columns = table.columns
+        self.item = id_sql(table, columns[roles.item], is_item=True)
+        self.session, self.user = (
+            None if name is None else id_sql(table, columns[name], is_item=False)
+            for name in (roles.session, roles.user)
+        )
+        owners = {role: sql for role, sql in (("user", self.user), ("session", self.session)) if sql}
+        self.conditions = {  # by the reason for which a row that fails is dropped
+            "no item": f"{self.item} IS NOT NULL",
+            f"no {' or '.join(owners)}": " OR ".join(f"{sql} IS NOT NULL" for sql in owners.values()),
+        }
+        self.time: str | None = None
+        self.purchased: str | None = None
+        if roles.time is not None:
+            self.time, self.conditions["no time"] = time_sql(
+                table, columns[roles.time], time_format, self._kept()
+            )
+
+    def _kept(self) -> str:
+        return " AND ".join(f"({condition})" for condition in self.conditions.values())
+
+    def keep_period(self, since: str | date | None, until: str | date | None) -> None:
+        limits = []
+        for name, moment, comparison in (("since", since, ">="), ("until", until, "<")):
+            if moment is not None:
+                (limit,) = self.table.database.row(f"SELECT {iso_sql(literal(str(moment)))}")
+                if limit is None:
+                    raise InputError(f"{name} must be a time such as '2024-03-01 12:00:00', not {moment!r}")
+                limits.append(f"{self.time} {comparison} {limit}")
+        if limits:
+            self.conditions["outside the time range"] = " AND ".join(limits)
+
+    def use_event_types(self, keep: Sequence[Any], purchase: Sequence[Any]) -> None:
+        """Types match regardless of case. Purchases are always kept."""
+        if self.roles.event is None or not (keep or purchase):
+            return
+        label = f"lower({label_sql(self.table.columns[self.roles.event])})"
+        query = f"""SELECT {label} FROM {self.relation} WHERE {label} IS NOT NULL
+            GROUP BY 1 ORDER BY count(*) DESC, 1"""
+        present = [name for (name,) in self.table.database.rows(query)]
+
+        def matches(option: str, types: Sequence[Any]) -> str:
+            spelled = ", ".join(f"lower({label_of(literal(str(type_)), 'VARCHAR')})" for type_ in types)
+            names = [name or "" for name in self.table.database.row(f"SELECT {spelled}")]
+            if not set(names) & set(present):
+                raise InputError(
+                    f"{option}: column {self.roles.event!r} never holds {listing(names)}, "
+                    f"but {listing(present) or 'is empty'}"
+                )
+            return f"coalesce(list_contains({literals(names)}, {label}), false)"
+
+        if purchase:
+            self.purchased = matches("purchase", purchase)
+        if keep:
+            self.conditions["other event type"] = (
+                f"{matches('keep_events', keep)} OR {self.purchased or 'false'}"
+            )
+
+    def keep_where(self, request: Request) -> None:
+        """Add the caller's own condition, in which columns have their own names and their natural types."""
+        import duckdb
+
+        if request.where is None:
+            return
+        mentioned = [fold(name) for name in self.table.header if request.mentions(name)]
+        if twins := [name for name in mentioned if mentioned.count(name) > 1]:
+            raise InputError(f"where={request.where!r}: several columns are named {twins[0]!r}")
+        notes: list[str] = []
+        cells = [
+            f"{self._typed(column, column.name in request.ids, notes)} AS {identifier(name.strip())}"
+            for name, column in self.table.columns.items()
+            if request.mentions(name)
+        ]
+        self.relation = f"(SELECT {', '.join(['*', *cells])} FROM {self.relation})"
+        condition = f"({request.where}\n)"  # it may end in a comment
+        try:
+            if len(self.table.database.connection.extract_statements(f"SELECT {condition}")) != 1:
+                raise InputError(f"where={request.where!r} must be one condition")
+            self.table.database.row(f"SELECT count(*) FROM {self.relation} WHERE {condition}")
+        except duckdb.Error as error:
+            if "not found in FROM" in str(error) or isinstance(error, duckdb.ParserException):
+                notes = [f"the columns are {listing(self.table.header)}, and text goes in single quotes"]
+            raise InputError(f"where={request.where!r}: {'; '.join([*notes, cause(error)])}") from None
+        self.conditions[FILTERED] = condition
+
+    def _typed(self, column: Column, is_id: bool, notes: list[str]) -> str:
+        cell = column.sql
+        if column.type in ("FLOAT", "DOUBLE"):
+            return f"nullif({cell}, 'NaN'::{column.type})"  # NaN > 0 in SQL
+        if column.type != "VARCHAR":
+            return cell
+        if is_id:
+            notes.append(f"the ids in {column.name!r} are text")
+            return cell
+        number, unreadable = number_sql(self.table, column)
+        found = self.table.first(column, rf"({unreadable}) OR regexp_matches({cell}, '^0\d')")
+        if found and column.name == self.roles.time:
+            return f"make_timestamp({self.time})::TIMESTAMPTZ"
+        if not (self.table.is_text or column.integers):
+            return cell
+        if found:
+            notes.append(f"{found[0]} holds {found[1]!r:.60}, so that column is text")
+            return cell
+        if not self.table.first(column, f"{number} IS NOT NULL"):
+            return cell if self.table.first(column, f"{cell} IS NOT NULL") else "NULL"
+        whole = rf"regexp_full_match({cell}, '-?\d{{1,38}}')"
+        if self.table.first(column, f"{text_or_null(cell)} IS NOT NULL AND NOT {whole}"):
+            return number
+        return f"TRY_CAST({cell} AS HUGEINT)"  # a double would round 64-bit ids
+
+    def sorted_rows(self) -> str:
+        """The kept rows by owner, time and position. The owner is the session id, or without one the user."""
+        keys = {"session": self.session, "user": self.user, "time": self.time, "position": POSITION}
+        others = {"item": self.item, "purchased": self.purchased}
+        person = "CASE WHEN {0} IS NULL THEN 0 ELSE hash({0}) END::UBIGINT"
+        if self.session and self.user:
+            keys["user"] = f"CASE WHEN {self.session} IS NULL THEN {self.user} END"
+            others["person"] = person.format(self.user)
+        cells = ", ".join(f'{sql} AS "i2v {name}"' for name, sql in (keys | others).items() if sql)
+        order = ", ".join(f'"i2v {name}"' for name, sql in keys.items() if sql)
+        names = [f'"i2v {name}" AS "{name}"' for name, sql in (keys | others).items() if sql]
+        if not self.session:
+            names.append(person.format('"i2v user"') + " AS person")
+        rows = f"SELECT {cells} FROM {self.relation} WHERE {self._kept()} ORDER BY {order}"
+        return f"SELECT {', '.join(names)} FROM ({rows})"
+
+    def category_counts(self) -> str:
+        """The kept rows of each item and category."""
+        label = label_sql(self.table.columns[str(self.roles.category)])
+        return f"""SELECT {self.item}, {label}, count(*) FROM {self.relation}
+            WHERE {self._kept()} AND {label} IS NOT NULL GROUP BY 1, 2 ORDER BY 2"""
+
+    def account(self, sorted_rows: int) -> tuple[int, dict[str, int]]:
+        """The rows read, and those that `sorted_rows` left out, each under the first reason that applies."""
+        (read,) = self.table.aggregate("count(*)")
+        dropped = {"repeated header": self.table.repeated_headers}
+        if read > sorted_rows:
+            tests = {reason: sql for reason, sql in self.conditions.items() if reason != FILTERED}
+            cases = " ".join(f"WHEN ({sql}) IS NOT TRUE THEN {i}" for i, sql in enumerate(tests.values()))
+            counts = dict(
+                self.table.database.rows(
+                    f"SELECT CASE {cases} END, count(*) FROM {self.table.relation} GROUP BY 1"
+                )
+            )
+            dropped |= {reason: counts.get(i, 0) for i, reason in enumerate(tests)}
+            dropped[FILTERED] = counts.get(None, 0) - sorted_rows  # not asked twice: it may call random()
+        return read + self.table.repeated_headers, dropped

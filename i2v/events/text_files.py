@@ -1,0 +1,203 @@
+"""CSV, TSV and JSON Lines files, loaded as text with every guess of DuckDB's switched off."""
+
+import csv
+import glob
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from i2v.errors import InputError
+from i2v.events.database import Database, cause, identifier, literal
+from i2v.events.table import POSITION, ROW_BITS, Request, Table, find_column, fold, slot
+from i2v.files import open_input
+
+SEPARATORS = ",\t;|"
+HEADER_LINES = 200  # the header is among this many first lines
+LONGEST_LINE = 1 << 21
+_BLOCK = 1 << 22
+_JSON_START = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*(\{|$))')
+
+
+@contextmanager
+def _open_text(path: Path, encoding: str) -> Iterator[tuple[list[str], TextIO]]:
+    """The first lines of a file, and the rest as a stream. Every line end reads as a line feed."""
+    with open_input(path) as stream:
+        try:
+            text = io.TextIOWrapper(stream, encoding)
+            head = list(islice(iter(lambda: text.readline(LONGEST_LINE), ""), HEADER_LINES))
+            if head and "\0" in head[0]:
+                raise UnicodeError("it holds NUL bytes, as UTF-16 does")
+            yield [line.removeprefix("\ufeff") for line in head], text
+        except LookupError:
+            raise InputError(f"{encoding!r} is not an encoding") from None
+        except UnicodeError as error:
+            problem = getattr(error, "reason", error)
+            raise InputError(
+                f"{path} is not {encoding} text ({problem}); give its encoding, such as utf-16 or cp1252"
+            ) from None
+
+
+def _write_copy(copy: Path, head: Iterable[str], rest: TextIO) -> None:
+    """Plain UTF-8, in which a line of spaces is empty and every line keeps its number."""
+    with open(copy, "w", encoding="utf-8", newline="") as output:
+        block = "".join(head) + rest.readline(LONGEST_LINE)
+        while block:
+            output.write(re.sub(r"(?m)^ +$", "", block) if " \n" in block or block[-1] == " " else block)
+            block = rest.read(_BLOCK) + rest.readline(LONGEST_LINE)
+
+
+def _find_header(head: Sequence[str], request: Request) -> tuple[int, str, list[str]]:
+    """The line, separator and cells of the first row with all the named columns, or of the nearest miss."""
+    names = {fold(name) for name in request.names}
+    separators = "\t" if request.separator == r"\t" else request.separator or SEPARATORS
+    if request.separator and len(separators) != 1:
+        raise InputError(f"separator must be one character, not {request.separator!r}")
+    best, best_score = (0, ",", [""]), (-1, 0)
+    for number, line in enumerate(head):
+        for separator in separators:
+            cells = next(
+                csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+            )
+            # pandas leaves the first column without a name
+            score = len(names & {fold(cell) for cell in cells}), sum(map(bool, cells[1:]))
+            if score > best_score:
+                best, best_score = (number, separator, cells), score
+        if names and best_score[0] == len(names):
+            break
+    return best
+
+
+def peek_header(path: Path, encoding: str) -> list[str]:
+    """The likely names of a file's columns, from its first lines alone."""
+    with _open_text(path, encoding) as (head, _):
+        if not _JSON_START.match(text := "".join(head)):
+            return _find_header(head, Request(()))[2]
+    try:
+        return list(json.JSONDecoder().raw_decode(text, text.index("{"))[0])
+    except ValueError as error:
+        raise InputError(f"{path} does not start with a JSON object: {error}") from None
+
+
+def _problem(error: Exception, copy: Path) -> str:
+    text = cause(error).replace(f' in file "{copy}"', "").replace("CSV Error on Line:", "line")
+    ragged = r" Original Line: (.{0,80}).*Expected Number of Columns: (\d+) Found: (\d+).*"
+    return re.sub(ragged, r" has \3 cells, and the header has \2: \1", text).strip()
+
+
+class _Loader:
+    """Appends files to `staged`: the wanted cells, whether a row is a header, and the file's number."""
+
+    def __init__(self, database: Database, request: Request) -> None:
+        self.database, self.request = database, request
+        self.copy = database.folder / "decoded"
+        self.file = literal(glob.escape(str(self.copy)))
+        self.names: list[str] = []
+        self.header: list[str] = []
+        self.starts: list[int] = [0]  # the first row of each file, and the end
+        self.paths: list[Path] = []
+        self.json_parts: list[int] = []
+
+    def load(self, path: Path) -> None:
+        import duckdb
+
+        with _open_text(path, self.request.encoding) as (head, rest):
+            if not (first := next(filter(str.strip, head), "")) and len(head) < HEADER_LINES:
+                return  # Spark writes empty parts
+            if not (is_json := bool(_JSON_START.match(first))):
+                line, separator, header = _find_header(head, self.request)
+                self._find_columns(header, path)  # before a long copy
+                head[: line + 1] = ["-\n"] * (line + 1)
+            _write_copy(self.copy, head, rest)
+        try:
+            if is_json:
+                self.json_parts.append(len(self.paths))
+                rows = self._json_rows(path, "array" if first.lstrip()[0] == "[" else "unstructured")
+            else:
+                rows = self._csv_rows(path, line, separator, header)
+            ((count,),) = self.database.rows(f"INSERT INTO staged SELECT *, {len(self.paths)} FROM ({rows})")
+        except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
+            raise InputError(f"{path}: {_problem(error, self.copy)}") from None
+        self.copy.unlink()
+        self.paths.append(path)
+        self.starts.append(self.starts[-1] + count)
+
+    def _find_columns(self, header: list[str], path: Path) -> list[int]:
+        if not self.header:
+            self.header, self.names = header, self.request.wanted(header)
+            cells = "".join(f"{slot(i)} VARCHAR, " for i in range(len(self.names)))
+            self.database.execute(f"CREATE TABLE staged ({cells} is_header BOOLEAN, part INTEGER)")
+        return [find_column(name, header, path) for name in self.names]
+
+    def _csv_rows(self, path: Path, line: int, separator: str, header: list[str]) -> str:
+        used = self._find_columns(header, path)
+        # trim is slow, and few cells need it
+        cell = "CASE WHEN c{0} LIKE ' %' OR c{0} LIKE '% ' THEN nullif(trim(c{0}), '') ELSE c{0} END"
+        cells = [cell.format(i) for i in used]
+        same = [f"ltrim(c{i}, '\ufeff ') = {literal(header[i])}" for i in used]
+        quick = [f"ends_with(c{i}, {literal(header[i])})" for i in used]
+        is_header = f"CASE WHEN {' AND '.join(quick)} THEN {' AND '.join(same)} ELSE false END"
+        columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(header)))
+        return f"""
+            SELECT {", ".join([*cells, is_header])} FROM read_csv(
+                {self.file}, columns = {{{columns}}}, delim = {literal(separator)}, skip = {line + 1},
+                header = false, auto_detect = false, strict_mode = true, comment = '', quote = '"',
+                escape = '"', new_line = '\\n', hive_partitioning = false, buffer_size = {4 * LONGEST_LINE},
+                max_line_size = {LONGEST_LINE})"""
+
+    def _json_rows(self, path: Path, layout: str) -> str:
+        def read(function: str, layout: str, options: str = "") -> str:
+            return f"{function}({self.file}, format = '{layout}', hive_partitioning = false{options})"
+
+        if layout != "array":
+            with open(self.copy, encoding="utf-8") as lines:  # one object a line can be read in parallel
+                layout = "newline_delimited" if next(filter(str.strip, lines)).rstrip()[-1] == "}" else layout
+        # A key may first appear on the last line.
+        keys = f"SELECT DISTINCT unnest(json_keys(json)) FROM {read('read_json_objects', layout)} ORDER BY 1"
+        header = [key for (key,) in self.database.rows(keys)]
+        used = [header[i] for i in self._find_columns(header, path)]
+        for key in header:
+            if key not in used and fold(key) in map(fold, used):
+                raise InputError(f"{path} spells the key {key!r} in more than one way")
+        columns = ", ".join(f"{identifier(key)}: 'VARCHAR'" for key in dict.fromkeys(used))
+        rows = read("read_json", layout, f", records = true, columns = {{{columns}}}")
+        return f"SELECT {', '.join([*map(identifier, used), 'false'])} FROM {rows}"
+
+
+def open_text_files(database: Database, paths: Sequence[Path], request: Request) -> Table:
+    loader = _Loader(database, request)
+    for path in paths:
+        loader.load(path)
+    if not loader.paths:
+        raise InputError(f"{paths[0]} is empty")
+    cells = [
+        f"{_without_float_tail(database, slot(i)) if name in request.ids else slot(i)} AS {slot(i)}"
+        for i, name in enumerate(loader.names)
+    ]
+    position = f"part::BIGINT * {1 << ROW_BITS} + rowid - {loader.starts}[part + 1] AS {POSITION}"
+    database.execute(
+        f"CREATE VIEW source AS SELECT {', '.join([*cells, position])} FROM staged WHERE NOT is_header"
+    )
+    (headers,) = database.row("SELECT count(*) FROM staged WHERE is_header")
+    table = Table(database, "source", loader.names, loader.header, loader.paths, True, headers)
+    for column in (table.columns[name] for name in request.ids if loader.json_parts):
+        nested = rf"""regexp_matches({column.sql}, '^(\[.*\]|\{{".*\}})$')"""
+        in_json = f"list_contains({loader.json_parts}, {POSITION} >> {ROW_BITS})"
+        table.refuse(column, f"{column.sql} >= '[' AND {nested} AND {in_json}", "is not a single id")
+    return table
+
+
+def _without_float_tail(database: Database, cell: str) -> str:
+    """pandas writes `17.0` for 17 throughout a column with gaps. Where a whole file does that, undo it."""
+    is_whole = rf"ends_with({cell}, '.0') AND regexp_full_match({cell}, '-?(0|[1-9]\d{{0,15}})\.0')"
+    parts = database.rows(f"""
+        SELECT part FROM staged WHERE NOT is_header AND {cell} NOT IN ('', 'nan', 'NaN', 'NA', 'NULL')
+        GROUP BY part HAVING bool_and(CASE WHEN {is_whole} THEN abs({cell}::DOUBLE) < {2**53} ELSE false END)""")
+    if not parts:
+        return cell
+    numbers = ", ".join(str(part) for (part,) in parts)
+    return f"CASE WHEN part IN ({numbers}) AND ends_with({cell}, '.0') THEN {cell}[:-3] ELSE {cell} END"
