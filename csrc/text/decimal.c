@@ -25,25 +25,24 @@ typedef struct {
 static Decimal shortest(float value) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
-    int binary_exponent = (int)(bits >> 23) - 127;
-    uint32_t fraction = bits & 0x7FFFFF;
-    int scale = 9 - ((binary_exponent * 1233) >> 12); /* 1233 / 4096 is log10(2): ten or eleven digits */
-    int shift = 25 - binary_exponent - scale;
+    int step_exponent = (int)(bits >> 23) - 150; /* the next float is 2^step_exponent further */
+    uint32_t fraction = bits & 0x7FFFFF;         /* if 0, the previous one is only half as far */
+    /* Scale so that the numbers which round to `value` span from 1 to 10. In units of 2^-22, the
+       constants are log10(2) and log10(4/3). */
+    int scale = -((step_exponent * 1262611 - (fraction ? 0 : 524031)) >> 22);
+    int shift = 2 - step_exponent - scale;
     uint128 quarter_step = (uint128)POWERS_OF_FIVE[scale / 2] * POWERS_OF_FIVE[scale - scale / 2];
     uint128 scaled = quarter_step * ((fraction | 0x800000) * 4);
-    uint64_t below = (uint64_t)((scaled - (fraction ? 2 * quarter_step : quarter_step)) >> shift);
-    uint64_t above = (uint64_t)((scaled + 2 * quarter_step) >> shift);
-    uint64_t digits = (uint64_t)(scaled >> shift);
+    uint32_t below = (uint32_t)((scaled - (fraction ? 2 * quarter_step : quarter_step)) >> shift);
+    uint32_t above = (uint32_t)((scaled + 2 * quarter_step) >> shift);
 
-    bool more_follows = (uint128)digits << shift != scaled;
-    unsigned dropped = 0;
-    while (above / 10 > below / 10) {
-        more_follows |= dropped != 0;
-        dropped = digits % 10;
-        above /= 10, below /= 10, digits /= 10, scale--;
-    }
-    digits += (digits == below) | (dropped + (more_follows | (digits & 1)) > 5); /* a tie goes to even */
-    return (Decimal){(uint32_t)digits, -scale};
+    /* That span holds a whole number, and at most one multiple of ten, which is a digit shorter. */
+    uint32_t halves = (uint32_t)(scaled >> (shift - 1)), nearest = halves / 2;
+    nearest += (nearest == below) | (halves & (nearest | (scaled << (129 - shift) != 0)) & 1); /* ties to even */
+    uint32_t tens = above / 10, shorter = tens * 10 > below;
+    Decimal number = {nearest + (-shorter & (tens - nearest)), (int)shorter - scale};
+    for (; number.digits % 10 == 0; number.exponent++) number.digits /= 10;
+    return number;
 }
 
 static int digit_count(uint32_t n) {

@@ -19,7 +19,7 @@ Neighbours = Any  # [(key, score)], best first; with topn=None, an array of ever
 def multiplied_cosines(positive: Iterable[np.ndarray], negative: Iterable[np.ndarray]) -> np.ndarray:
     """The 3CosMul score of Levy and Goldberg (2014), from the cosines with each term."""
     above, below = (np.prod([(1 + cosines) / 2 for cosines in side], axis=0) for side in (positive, negative))
-    return above / (below.astype(above.dtype) + 1e-6)
+    return above / (below + 1e-6)
 
 
 def _cosine(one: np.ndarray, other: np.ndarray) -> np.floating:
@@ -60,9 +60,7 @@ class VectorQueries(VectorStore):
         if not isinstance(term, np.ndarray):
             return self.get_vector(term, norm)
         if term.shape != (self.vector_size,) or not np.isfinite(term).all():
-            raise InputError(
-                f"a query needs {self.vector_size} finite values, and has the shape {term.shape}"
-            )
+            raise InputError(f"a query is {self.vector_size} finite values; its shape is {term.shape}")
         return term
 
     def _terms(self, terms: Any) -> list[Any]:
@@ -113,7 +111,7 @@ class VectorQueries(VectorStore):
         topn: int | None = 10,
         restrict_vocab: int | None = None,
     ) -> Neighbours:
-        """Like `most_similar`, but multiplying and dividing the terms' similarities, so that none dominates."""
+        """Like `most_similar`, but multiplying and dividing the similarities, so that no term dominates."""
         if topn is not None and topn < 1:
             return []
         positive, negative = self._terms(positive), self._terms(negative)

@@ -160,6 +160,7 @@ def _fill(
 ) -> tuple[list[str], bool]:
     """Copy rows until the table is full. Returns their keys, and whether more rows follow."""
     keys: list[str] = []
+    more = False
     for part in parts:
         start, room = len(keys), len(vectors) - len(keys)
         keys += _decode(part.keys[:room], start, path, encoding, errors)
@@ -172,9 +173,10 @@ def _fill(
             raise (TruncatedFileError if part.cut_short else InputError)(
                 f"{path}, row {len(keys) + 1}: {part.problem}"
             )
-        if part.problem or len(part.keys) > room or (stop_when_full and len(keys) == len(vectors)):
-            return keys, True
-    return keys, False
+        more = more or bool(part.problem) or len(part.keys) > room
+        if stop_when_full and len(keys) == len(vectors):
+            break
+    return keys, more
 
 
 def _decode(keys: list[bytes], first_row: int, path: PathLike, encoding: str, errors: str) -> list[str]:
@@ -183,7 +185,7 @@ def _decode(keys: list[bytes], first_row: int, path: PathLike, encoding: str, er
     except UnicodeDecodeError as error:
         reason = (
             f"{path}, row {first_row + keys.index(error.object) + 1}: the key {error.object[:40]!r} is not "
-            f"{encoding}; give the file's encoding, or unicode_errors='replace'"
+            f"{encoding}; give its encoding or unicode_errors='replace', unless the key before it has a space"
         )
         raise KeyEncodingError(error.encoding, error.object, error.start, error.end, reason) from None
 

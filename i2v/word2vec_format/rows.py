@@ -74,6 +74,8 @@ def text_rows(block: bytes, size: int, exact: bool) -> Rows:
 def _unusual_row(line: bytes, size: int) -> tuple[bytes, list[float]] | None:
     """A row with tabs, doubled spaces, rare spellings of numbers, or spaces in its key."""
     key, *fields = line.strip().rsplit(None, size)
+    if len(fields) == size - 1 and line.startswith(b" "):  # gensim writes the empty key
+        key, fields = b"", [key, *fields]
     try:
         values = [float(field) for field in fields]
     except ValueError:
