@@ -118,7 +118,8 @@ def main() -> None:
             for reader, result in results.items():
                 print(
                     f"{millions:4g}M events  {reader:6}  {result['seconds']:6.1f} s  "
-                    f"{result['peak_gb']:5.2f} GB  {result['sessions']:,} sessions  {result['items']:,} items",
+                    f"{result['peak_gb']:5.2f} GB  {result['sessions']:,} sessions  "
+                    f"{result['items']:,} items",
                     flush=True,
                 )
             if len({(result["sessions"], result["items"]) for result in results.values()}) > 1:

@@ -79,6 +79,7 @@ def read_catalog(
     numeric: Names = None,
     vectors: Names = None,
     separator: str | None = None,
+    quoted: bool | None = None,
     encoding: str = "utf-8",
 ) -> Catalog:
     """Read a table with one row for each item. Any cell but the id may be missing.
@@ -91,13 +92,14 @@ def read_catalog(
         numeric: Columns of numbers.
         vectors: Columns that hold a list of numbers in each cell.
         separator: The character between cells. By default the comma, tab, semicolon or bar in the header.
+        quoted: Whether double quotes enclose cells. By default yes, but TSV rows hidden in one are an error.
         encoding: The encoding of text files.
     """
     roles = {_text: text, _labels: categorical, _number: numeric, _vector: vectors}
     wanted = {read: as_list(names) for read, names in roles.items()}
     names = [item, *(name for names in wanted.values() for name in names)]
     with open_database() as database:
-        table = open_table(database, source, Request(names, [item], None, separator, encoding))
+        table = open_table(database, source, Request(names, [item], None, separator, encoding, quoted))
         ids = id_sql(table, table.columns[item], is_item=True)
         cells = [read(table, table.columns[name]) for read, names in wanted.items() for name in names]
         result = database.batches(f"SELECT {', '.join([ids, *cells])} FROM {table.relation}").read_all()

@@ -11,12 +11,11 @@ from i2v.errors import InputError
 from i2v.events import read_events
 from i2v.events.cells import id_sql
 from i2v.events.database import open_database
-from i2v.events.sources import format_suffix, is_parquet, open_table
+from i2v.events.sources import is_parquet, open_table
 from i2v.events.table import Request, listing
-from i2v.events.text_files import peek_header
+from i2v.events.text_files import JSON_SUFFIXES, format_suffix, peek_header
 from i2v.files import find_files
 
-_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".jsonl", ".ndjson", ".json"})
 _NOTABLE_SHARE = 0.05
 _COMMON = ("source", "separator", "encoding", "workers")
 _DEFAULTS = {  # of the options that only a table has
@@ -62,6 +61,7 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     add("event", "COL", "event types, for --purchase and --keep-events")
     add("category", "COL", "the item's category or market")
     add("time_format", "FORMAT", "such as '%%d/%%m/%%Y %%H:%%M', or s, ms, us, ns or excel")
+    add("quoted", None, "whether double quotes enclose cells", action=argparse.BooleanOptionalAction)
 
     group = parser.add_argument_group("rows of an event log")
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -115,16 +115,12 @@ def read_input(args: argparse.Namespace) -> Sessions:
     paths = find_files(args.input)
     for path in paths:
         # With a separator, a .csv file may well hold a basket on each line.
-        suffixes = _TABLE_SUFFIXES - {".csv", ".tsv"} if separator else _TABLE_SUFFIXES
-        if is_parquet(path) or format_suffix(path) in suffixes:
+        is_csv = format_suffix(path) in (".csv", ".tsv") and separator is None
+        if is_csv or format_suffix(path) in JSON_SUFFIXES or is_parquet(path):
             raise InputError(
                 f"{path} is a table: name its columns with --item, and --session or --user. "
                 f"They are {listing(_header(path, args.encoding))}"
-                + (
-                    ". If it has a session on each line, give --separator"
-                    if format_suffix(path)[-2:] == "sv"
-                    else ""
-                )
+                + (". If it has a session on each line, give --separator" if is_csv else "")
             )
     for name, value in options.items():
         if value != _DEFAULTS[name]:

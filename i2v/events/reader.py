@@ -31,8 +31,8 @@ def read_events(
     keep_events: Key | Iterable[Key] | None = None,
     category: str | None = None,
     where: str | None = None,
-    since: str | date | None = None,
-    until: str | date | None = None,
+    since: str | date | float | None = None,
+    until: str | date | float | None = None,
     exclude_items: Key | Iterable[Key] | None = None,
     item_map: ItemMap | None = None,
     collapse_repeats: bool = False,
@@ -48,6 +48,7 @@ def read_events(
     max_user_events: int | None = None,
     time_format: str | None = None,
     separator: str | None = None,
+    quoted: bool | None = None,
     encoding: str = "utf-8",
     workers: int | None = None,
 ) -> Sessions:
@@ -85,6 +86,7 @@ def read_events(
         max_user_events: Drop users who are left with more events.
         time_format: A strptime format, or "s", "ms", "us", "ns" or "excel". Needed where times are ambiguous.
         separator: The character between cells. By default the comma, tab, semicolon or bar in the header.
+        quoted: Whether double quotes enclose cells. By default yes, but TSV rows hidden in one are an error.
         encoding: The encoding of text files.
         workers: Threads; by default all available cores. The result does not depend on it.
     """
@@ -115,7 +117,7 @@ def read_events(
     roles = Roles(item, session, user, time, event, category)
     names = [name for name in astuple(roles) if name is not None]
     ids = [name for name in (item, session, user) if name is not None]
-    request = Request(names, ids, where, separator, encoding)
+    request = Request(names, ids, where, separator, encoding, quoted)
     collector = Collector(rules)
     categories = None
     with open_database(workers) as database:

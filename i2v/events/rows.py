@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
 from i2v.errors import InputError
 from i2v.events.cells import id_sql, label_of, label_sql, number_sql, text_or_null
 from i2v.events.database import cause, identifier, literal, literals
 from i2v.events.table import POSITION, Column, Request, Table, fold, listing
-from i2v.events.times import iso_sql, time_sql
+from i2v.events.times import moment, time_sql
 
 FILTERED = "where"
 
@@ -53,14 +52,12 @@ class Log:
     def _kept(self) -> str:
         return " AND ".join(f"({condition})" for condition in self.conditions.values())
 
-    def keep_period(self, since: str | date | None, until: str | date | None) -> None:
-        limits = []
-        for name, moment, comparison in (("since", since, ">="), ("until", until, "<")):
-            if moment is not None:
-                (limit,) = self.table.database.row(f"SELECT {iso_sql(literal(str(moment)))}")
-                if limit is None:
-                    raise InputError(f"{name} must be a time such as '2024-03-01 12:00:00', not {moment!r}")
-                limits.append(f"{self.time} {comparison} {limit}")
+    def keep_period(self, since: object, until: object) -> None:
+        limits = [
+            f"{self.time} {comparison} {moment(self.table.database, value, name)}"
+            for name, value, comparison in (("since", since, ">="), ("until", until, "<"))
+            if value is not None
+        ]
         if limits:
             self.conditions["outside the time range"] = " AND ".join(limits)
 

@@ -13,17 +13,12 @@ import numpy as np
 from i2v.errors import InputError
 from i2v.events.database import Database, cause, identifier, literals
 from i2v.events.table import POSITION, ROW_BITS, Request, Table, find_column, slot
-from i2v.events.text_files import open_text_files
+from i2v.events.text_files import format_suffix, open_text_files
 from i2v.files import COMPRESSED_SUFFIXES, find_files, open_input
 
 PARQUET_SUFFIXES = frozenset({".parquet", ".pq", ".parq"})
 _UNREAD_SUFFIXES = frozenset({".xls", ".xlsx", ".ods", ".zip", ".feather", ".arrow", ".orc", ".avro", ".pkl"})
 _IN_MEMORY = "the table"
-
-
-def format_suffix(path: Path) -> str:
-    """`.csv` for `LOG.CSV.gz`."""
-    return (path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path).suffix.lower()
 
 
 def open_table(database: Database, source: Any, request: Request) -> Table:
@@ -131,6 +126,10 @@ def _to_arrow(cells: Any, name: str) -> tuple[Any, frozenset[str]]:
     try:
         array = cells if isinstance(cells, pa.Array | pa.ChunkedArray) else pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
+        return _mixed_to_arrow(list(cells), name)
+    except UnicodeError as error:
+        raise InputError(f"column {name!r} holds broken text: {error}") from None
+    if getattr(array.type, "extension_name", "") == "pandas.period":  # stored as a count of periods
         return _mixed_to_arrow(list(cells), name)
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)

@@ -47,6 +47,7 @@ class Request:
     where: str | None = None  # the columns that it mentions are read too
     separator: str | None = None
     encoding: str = "utf-8"
+    quoted: bool | None = None
 
     def __post_init__(self) -> None:
         for name in self.names:

@@ -14,13 +14,23 @@ from typing import TextIO
 from i2v.errors import InputError
 from i2v.events.database import Database, cause, identifier, literal
 from i2v.events.table import POSITION, ROW_BITS, Request, Table, find_column, fold, slot
-from i2v.files import open_input
+from i2v.files import COMPRESSED_SUFFIXES, open_input
 
 SEPARATORS = ",\t;|"
+JSON_SUFFIXES = frozenset({".jsonl", ".ndjson", ".json"})
 HEADER_LINES = 200  # the header is among this many first lines
 LONGEST_LINE = 1 << 21
 _BLOCK = 1 << 22
 _JSON_START = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*(\{|$))')
+
+
+def format_suffix(path: Path) -> str:
+    """`.csv` for `LOG.CSV.gz`."""
+    return (path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path).suffix.lower()
+
+
+def _is_json(path: Path, start: str) -> bool:
+    return format_suffix(path) in JSON_SUFFIXES or bool(_JSON_START.match(start))
 
 
 @contextmanager
@@ -75,7 +85,7 @@ def _find_header(head: Sequence[str], request: Request) -> tuple[int, str, list[
 def peek_header(path: Path, encoding: str) -> list[str]:
     """The likely names of a file's columns, from its first lines alone."""
     with _open_text(path, encoding) as (head, _):
-        if not _JSON_START.match(text := "".join(head)):
+        if not _is_json(path, text := "".join(head)):
             return _find_header(head, Request(()))[2]
     try:
         return list(json.JSONDecoder().raw_decode(text, text.index("{"))[0])
@@ -85,6 +95,8 @@ def peek_header(path: Path, encoding: str) -> list[str]:
 
 def _problem(error: Exception, copy: Path) -> str:
     text = cause(error).replace(f' in file "{copy}"', "").replace("CSV Error on Line:", "line")
+    if "unterminated quote" in str(error) or "in quotes spans" in text:
+        return f"{text.rstrip('.')}; if quotes are plain text here, give quoted=False (--no-quoted)"
     ragged = r" Original Line: (.{0,80}).*Expected Number of Columns: (\d+) Found: (\d+).*"
     return re.sub(ragged, r" has \3 cells, and the header has \2: \1", text).strip()
 
@@ -108,7 +120,7 @@ class _Loader:
         with _open_text(path, self.request.encoding) as (head, rest):
             if not (first := next(filter(str.strip, head), "")) and len(head) < HEADER_LINES:
                 return  # Spark writes empty parts
-            if not (is_json := bool(_JSON_START.match(first))):
+            if not (is_json := _is_json(path, first)):
                 line, separator, header = _find_header(head, self.request)
                 self._find_columns(header, path)  # before a long copy
                 head[: line + 1] = ["-\n"] * (line + 1)
@@ -116,7 +128,7 @@ class _Loader:
         try:
             if is_json:
                 self.json_parts.append(len(self.paths))
-                rows = self._json_rows(path, "array" if first.lstrip()[0] == "[" else "unstructured")
+                rows = self._json_rows(path, "array" if first.lstrip().startswith("[") else "unstructured")
             else:
                 rows = self._csv_rows(path, line, separator, header)
             ((count,),) = self.database.rows(f"INSERT INTO staged SELECT *, {len(self.paths)} FROM ({rows})")
@@ -141,13 +153,23 @@ class _Loader:
         same = [f"ltrim(c{i}, '\ufeff ') = {literal(header[i])}" for i in used]
         quick = [f"ends_with(c{i}, {literal(header[i])})" for i in used]
         is_header = f"CASE WHEN {' AND '.join(quick)} THEN {' AND '.join(same)} ELSE false END"
+        quote = literal("" if self.request.quoted is False else '"')
+        whole_rows = "true"
+        if separator == "\t" and self.request.quoted is None:
+            # Much TSV is written without quoting, and two stray quotes would hide the rows between them.
+            row = f"len(split(c{{0}}, chr(9))) >= {len(header)}"
+            hides = f"CASE WHEN contains(c{{0}}, chr(10)) THEN {row} END"
+            problem = literal("a cell in quotes spans whole rows")
+            tests = " OR ".join(hides.format(i) for i in range(len(header)))
+            whole_rows = f"CASE WHEN {tests} THEN error({problem}) ELSE true END"
         columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(header)))
         return f"""
             SELECT {", ".join([*cells, is_header])} FROM read_csv(
                 {self.file}, columns = {{{columns}}}, delim = {literal(separator)}, skip = {line + 1},
-                header = false, auto_detect = false, strict_mode = true, comment = '', quote = '"',
-                escape = '"', new_line = '\\n', hive_partitioning = false, buffer_size = {4 * LONGEST_LINE},
-                max_line_size = {LONGEST_LINE})"""
+                header = false, auto_detect = false, strict_mode = true, comment = '', quote = {quote},
+                escape = {quote}, new_line = '\\n', hive_partitioning = false,
+                buffer_size = {4 * LONGEST_LINE}, max_line_size = {LONGEST_LINE})
+            WHERE {whole_rows}"""
 
     def _json_rows(self, path: Path, layout: str) -> str:
         def read(function: str, layout: str, options: str = "") -> str:
@@ -155,7 +177,8 @@ class _Loader:
 
         if layout != "array":
             with open(self.copy, encoding="utf-8") as lines:  # one object a line can be read in parallel
-                layout = "newline_delimited" if next(filter(str.strip, lines)).rstrip()[-1] == "}" else layout
+                if next(filter(str.strip, lines), "").rstrip().endswith("}"):
+                    layout = "newline_delimited"
         # A key may first appear on the last line.
         keys = f"SELECT DISTINCT unnest(json_keys(json)) FROM {read('read_json_objects', layout)} ORDER BY 1"
         header = [key for (key,) in self.database.rows(keys)]
@@ -196,7 +219,8 @@ def _without_float_tail(database: Database, cell: str) -> str:
     is_whole = rf"ends_with({cell}, '.0') AND regexp_full_match({cell}, '-?(0|[1-9]\d{{0,15}})\.0')"
     parts = database.rows(f"""
         SELECT part FROM staged WHERE NOT is_header AND {cell} NOT IN ('', 'nan', 'NaN', 'NA', 'NULL')
-        GROUP BY part HAVING bool_and(CASE WHEN {is_whole} THEN abs({cell}::DOUBLE) < {2**53} ELSE false END)""")
+        GROUP BY part
+        HAVING bool_and(CASE WHEN {is_whole} THEN abs({cell}::DOUBLE) < {2**53} ELSE false END)""")
     if not parts:
         return cell
     numbers = ", ".join(str(part) for (part,) in parts)

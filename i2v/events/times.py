@@ -2,10 +2,11 @@
 
 import re
 from itertools import product
+from numbers import Real
 
 from i2v.errors import InputError
 from i2v.events.cells import NO_VALUE, is_integer, is_missing, is_number
-from i2v.events.database import cause, literal, literals
+from i2v.events.database import Database, cause, literal, literals
 from i2v.events.table import Column, Table
 
 UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}  # in microseconds
@@ -47,20 +48,43 @@ def time_sql(table: Table, column: Column, time_format: str | None, rows: str) -
     return _TimeColumn(table, column, cell, f"{rows} AND {filled}").sql(time_format), filled
 
 
+def moment(database: Database, value: object, option: str) -> int:
+    """The microseconds of a time given as an option: a date, a datetime, ISO text or an epoch number."""
+    text = str(value)
+    is_date = re.fullmatch(r"(19|20)\d{6}(\d{4}|\d{6})?", text)  # 20240201 is no epoch time
+    if (
+        re.fullmatch(r"\d+\.?\d*", text)
+        and not is_date
+        and (len(text) in (10, 13, 16) or isinstance(value, Real))
+    ):
+        return round(float(text) * UNITS[_unit(float(text))])
+    (microseconds,) = database.row(f"SELECT {_iso(literal(text))}")
+    if microseconds is None:
+        raise InputError(f"{option} must be a time such as '2024-03-01 12:00:00', not {value!r}")
+    return microseconds
+
+
+def _unit(epoch: float) -> str:
+    """The size of an epoch time gives its unit, for any date from 1974 to 5138."""
+    return list(UNITS)[sum(epoch >= limit for limit in (1e11, 1e14, 1e17))]
+
+
 def _plausible(microseconds: str) -> str:
     return f"coalesce({microseconds} BETWEEN {_YEAR_1000} AND {_YEAR_10000}, false)"
 
 
-def iso_sql(text: str) -> str:
+def _iso(text: str) -> str:
     """NULL unless the text starts with a year of four digits. Only the slower cast heeds offsets."""
-    return f"""CASE WHEN {text} LIKE '____-__-_____:__:__' OR {text} LIKE '____-__-__T%Z'
+    return f"""CASE WHEN {text} LIKE '____-__-_____:__:__'
+        OR regexp_full_match({text}, '\\d{{4}}-[-\\d]{{5}}[ T][\\d:.]+Z?')
         THEN epoch_us(TRY_CAST({text} AS TIMESTAMP))
         WHEN regexp_matches({text}, '^\\d{{4}}[-/]') THEN epoch_us(TRY_CAST({text} AS TIMESTAMPTZ)) END"""
 
 
 def _formatted(text: str, formats: list[str]) -> str:
     # One call each: in a list, a format with an offset would change how the others are read.
-    text = f"nullif({text}, 'epoch')"  # a word that DuckDB takes for 1970
+    # DuckDB reads these words in any format.
+    text = f"CASE WHEN NOT list_contains(['epoch', 'infinity', '-infinity'], {text}) THEN {text} END"
     calls = [f"epoch_us(try_strptime({text}, {literal(spelling)}))" for spelling in formats]
     return f"coalesce({', '.join([*calls, 'NULL'])})"
 
@@ -101,7 +125,7 @@ class _TimeColumn:
         return _formatted(text, [time_format])
 
     def _counted(self) -> str:
-        """Numbers: the size of an epoch time gives its unit, for any date from 1974 to 5138."""
+        """Numbers: epoch times, or dates like 20240201."""
         size = f"nullif(abs({self.number}::DOUBLE), 0)"
         low, high = self.table.aggregate(f"min({size}), max({size})", f"{self.filled} AND isfinite({size})")
         low, high = low or 0, high or 0
@@ -116,7 +140,7 @@ class _TimeColumn:
                 sql = self._given(compact)
                 if not self._first(f"{sql} IS NULL AND {self.number} <> 0"):
                     return sql
-        small, large = (list(UNITS)[sum(n >= limit for limit in (1e11, 1e14, 1e17))] for n in (low, high))
+        small, large = _unit(low), _unit(high)
         if small != large:
             raise InputError(
                 f"{where}: the times run from {low:.0f} to {high:.0f}, so their unit is unclear or mixed; "
@@ -131,7 +155,7 @@ class _TimeColumn:
         complete, failures = {}, []
         for order, formats in readings.items():
             while True:
-                sql = f"coalesce({iso_sql(self.cell)}, {_formatted(self.cell, formats)})"
+                sql = f"coalesce({_iso(self.cell)}, {_formatted(self.cell, formats)})"
                 if not (unread := self._first(f"NOT {_plausible(sql)}")):
                     complete[order] = sql
                     break

@@ -101,6 +101,7 @@ def test_other_encodings_need_the_option(encoding, write):
         (JSONL + '{"sid": 1, "SKU": "a"}\n', "log.jsonl", "more than one way"),
         (JSONL + '{"sid": 1, "sku": ["a", "b"]}\n', "log.jsonl", "not a single id"),
         (JSONL + '{"sid": 1, "sku": 1.2345678901234567e18}\n', "log.jsonl", "lost digits"),
+        ("// Export\n" + JSONL, "log.jsonl", "Malformed JSON"),
         ("PK", "log.xlsx", "save it as"),
         (CSV, "log.parquet", "not readable as Parquet"),
     ],
@@ -110,6 +111,15 @@ def test_a_bad_file_gets_one_line_with_the_cause(content, name, message, write):
     with pytest.raises(InputError, match=message) as error:
         read(write(content, name))
     assert "\n" not in str(error.value)
+
+
+def test_stray_quotes_in_tsv_hide_no_rows(write):
+    path = write('sid\tsku\ttitle\n1\ta\t"Big mug\n1\tb\tx\n1\tc\tnail 5"\n', "log.tsv")
+    with pytest.raises(InputError, match=r"spans whole rows.*quoted=False"):
+        read(path)
+    assert list(read(path, quoted=False)) == [["a", "b", "c"]]
+    assert list(read(path, quoted=True)) == [["a"]]
+    assert list(read(write('sid\tsku\ttitle\n1\t"a"\t"two\nlines"\n'))) == [["a"]]
 
 
 def test_late_cells_and_keys_are_read_like_early_ones(write):
@@ -194,6 +204,7 @@ def test_ids_come_back_as_they_went_in(cells, expected):
         ({"sku": np.float32([1, 2**24]), "sid": [1, 1]}, "too large to be exact"),
         ({"sku": [1, 2], "sid": [np.nan, -3.5e18]}, "column 'sid'.*too large to be exact"),
         ({"sku": ["a", 3.5e18], "sid": [1, 1]}, "too large to be exact"),
+        ({"sku": ["\ud800"], "sid": [1]}, "broken text"),
         ({"sku": [1.5], "sid": [1]}, "not an id"),
         ({"sku": [[1]], "sid": [1]}, "not one string or integer"),
         ({"sku": [1, 2], "sid": [1]}, "differ in length"),

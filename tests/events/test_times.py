@@ -47,6 +47,7 @@ def test_spellings(spelling):
         TIMES,
         pd.Series(TIMES).dt.tz_convert("Asia/Kolkata"),
         np.array(SECONDS, "M8[s]"),
+        pd.Series(np.array(SECONDS, "M8[s]")).dt.to_period("min"),
         np.array(SECONDS, "M8[s]").astype("M8[ns]"),
         *([second * unit for second in SECONDS] for unit in (1, 1.0, 10**3, 10**6, 10**9)),
         [f"{second}000" for second in SECONDS],
