@@ -62,17 +62,17 @@ typedef struct {
     window_model model;
     bool tags_predict; /* each tag predicts each event (PV-DBOW); otherwise tags join the window's input */
     bool shrink_windows, forward_only, wants_loss;
+    bool weigh_by_distance, skip_repeats; /* a pair weighs 1 / distance; an item is no pair with itself */
     int32_t dimension, window, negative;
     int32_t reach; /* the window, or less if no session is that long */
     int32_t max_tags, padding_row; /* concatenation has exactly max_tags tags, and pads windows with padding_row */
     float category_negative, purchase_weight, decay;
-    const float *distance_weights;
 
     /* The tile kernel, or NULL for the classic one with BLAS's sdot and saxpy. */
     tile_kernel kernel;
     blas_dot sdot;
     blas_axpy saxpy;
-    int32_t tile_examples;    /* a tile closes after this many */
+    int32_t tile_inputs, tile_examples; /* a tile closes with this many of either */
     int32_t shared_negatives; /* a multiple of 4 */
     int32_t fresh_negatives;  /* how many of them are new in each tile; it divides them */
 

@@ -10,9 +10,14 @@ lane *lane_create(const training_job *job) {
     self->events = allocate((size_t)job->lane_events + 2 * reach + 1, sizeof(event), &ok);
     self->sources = allocate((size_t)max_bag(job) + 1, sizeof(row_key), &ok);
     self->targets = allocate(2 * reach + 2, sizeof(target), &ok);
+    self->distance_weights = allocate(2 * reach + 1, sizeof(float), &ok);
+    for (size_t distance = 1; ok && distance <= reach; distance++)
+        self->distance_weights[reach + distance] = self->distance_weights[reach - distance] =
+            job->weigh_by_distance ? 1.0f / (float)distance : 1;
     if (job->kernel) {
         packer *packer = &self->packer;
         packer->open = &packer->tiles[0];
+        packer->stamp = STAMP_UNIT;
         packer->source_keys = allocate((size_t)sources + 1, sizeof(row_key), &ok);
         for (int i = 0; i < 2; i++) {
             packer->tiles[i].sources = allocate((size_t)sources, sizeof(tile_row), &ok);
@@ -32,8 +37,8 @@ lane *lane_create(const training_job *job) {
 void lane_free(lane *self) {
     if (!self) return;
     tile *tiles = self->packer.tiles;
-    void *owned[] = {self->events, self->sources, self->targets, self->hidden, self->error, self->packer.source_keys,
-                     tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
+    void *owned[] = {self->events, self->sources, self->targets, self->hidden, self->error, self->distance_weights,
+                     self->packer.source_keys, tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
     scratch_free(&self->packer.scratch);
     free(self);

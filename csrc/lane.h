@@ -32,18 +32,21 @@ typedef struct {
     float forward, backward; /* a bag's weights, the same for each source */
 } example;
 
-enum { SLOT_HINTS = 1024 };
+/* Where a row is in the open tile, by a hash of its key. A collision only stores a row twice. */
+enum { HINT_BITS = 9, SLOT_HINTS = 1 << HINT_BITS };
+#define STAMP_UNIT (UINT64_C(1) << 36) /* above every key */
+typedef struct {
+    uint64_t stamped_key; /* the tile's number is above the key, so that a new tile needs no clearing */
+    int32_t slot;
+} slot_hint;
 
 /* The tile being filled, and the one before it, which runs while this one's rows are fetched. */
 typedef struct {
     tile tiles[2], *open, *waiting;
     row_key *source_keys, target_keys[TILE_TARGETS + 1];
     int n_examples;
-    uint64_t n_tiles;
-    /* Where a row probably is in the open tile, by a hash of its key. A collision only stores a row twice. */
-    int32_t source_hints[SLOT_HINTS];
-    uint8_t target_hints[SLOT_HINTS];
-    uint16_t pair_at[TILE_INPUTS][TILE_TARGETS]; /* likewise a hint */
+    uint64_t n_tiles, stamp;
+    slot_hint source_hints[SLOT_HINTS], target_hints[SLOT_HINTS];
     tile_scratch scratch;
 } packer;
 
@@ -63,6 +66,7 @@ typedef struct {
     event *events;
     row_key *sources;
     target *targets;
+    float *distance_weights; /* (2 * reach + 1), with distance 0 in the middle */
     float *hidden, *error; /* the classic kernel's */
     packer packer;
 } lane;

@@ -4,15 +4,22 @@
 /* A negative that serves several tiles comes back after this many, still in the cache but to other inputs. */
 enum { REUSE_LAG = 4 };
 
-INLINE size_t hint_of(row_key key) { return key * GOLDEN_RATIO >> 32 & (SLOT_HINTS - 1); }
-
-/* Branch-free, since whether a row is new cannot be predicted. */
-INLINE int slot_of(row_key key, row_key *keys, int *count, int hint) {
-    keys[*count] = key;
-    hint = MIN(hint, *count);
-    int slot = keys[hint] == key ? hint : *count;
-    *count += slot == *count;
+/* The key's slot among `*count` keys, adding it if it is new. No branch, since that cannot be predicted. */
+INLINE int slot_of(row_key key, uint64_t stamp, slot_hint *hints, row_key *keys, int *count) {
+    slot_hint *hint = &hints[(uint32_t)key * 0x9E3779B1u >> (32 - HINT_BITS)];
+    const int is_new = hint->stamped_key != (key | stamp);
+    const int slot = hint->slot + ((*count - hint->slot) & -is_new);
+    hint->stamped_key = key | stamp, hint->slot = slot;
+    keys[slot] = key;
+    *count += is_new;
     return slot;
+}
+
+static void next_stamp(packer *packer) {
+    if ((packer->stamp += STAMP_UNIT)) return;
+    memset(packer->source_hints, 0, sizeof packer->source_hints);
+    memset(packer->target_hints, 0, sizeof packer->target_hints);
+    packer->stamp = STAMP_UNIT;
 }
 
 static void draw_shared_negatives(lane *lane, tile *tile) {
@@ -44,82 +51,104 @@ static void close_tile(lane *lane) {
     draw_shared_negatives(lane, tile);
     for (int i = 0; i < tile->n_sources; i++) tile->sources[i] = locate(lane, packer->source_keys[i], decay);
     for (int i = 0; i < tile->n_targets; i++) tile->targets[i] = locate(lane, packer->target_keys[i], decay);
+    next_stamp(packer);
     run_waiting(lane, tile);
     packer->waiting = tile;
     tile = packer->open = &packer->tiles[tile == packer->tiles];
-    tile->n_inputs = tile->n_sources = tile->n_terms = tile->n_targets = tile->n_pairs = packer->n_examples = 0;
+    tile->n_inputs = tile->n_sources = tile->n_terms = tile->n_targets = packer->n_examples = 0;
     memset(tile->noise, 0, sizeof tile->noise);
+    memset(tile->targets_of, 0, sizeof tile->targets_of);
+    memset(tile->inputs_of, 0, sizeof tile->inputs_of);
 }
 
 INLINE int add_input(lane *lane, const example *example) {
     packer *packer = &lane->packer;
     tile *tile = packer->open;
-    const bool is_bag = uses_bags(lane->job), side_by_side = lane->job->model == WINDOW_CONCAT;
-    int slot = 0, n_sources = tile->n_sources;
-    for (int i = 0; i < example->n_sources; i++) {
-        int32_t *hint = &packer->source_hints[hint_of(example->sources[i])];
-        slot = *hint = slot_of(example->sources[i], packer->source_keys, &n_sources, *hint);
-        int bag = side_by_side ? tile->n_inputs * example->n_sources + i : tile->n_inputs;
-        if (is_bag) tile->terms[tile->n_terms + i] = (bag_term){slot, bag, example->forward, example->backward};
+    const uint64_t stamp = packer->stamp;
+    int n_sources = tile->n_sources;
+    if (!uses_bags(lane->job)) {
+        const int slot = slot_of(example->sources[0], stamp, packer->source_hints, packer->source_keys, &n_sources);
+        tile->n_inputs = tile->n_sources = n_sources;
+        return slot;
+    }
+    const int n = example->n_sources, side_by_side = lane->job->model == WINDOW_CONCAT;
+    row_key *keys = packer->source_keys;
+    bag_term term = {0, tile->n_inputs * (side_by_side ? n : 1), example->forward, example->backward};
+    bag_term *next = tile->terms + tile->n_terms;
+    for (const row_key *source = example->sources, *end = source + n; source < end; source++, term.bag += side_by_side) {
+        term.source = slot_of(*source, stamp, packer->source_hints, keys, &n_sources);
+        *next++ = term;
     }
     tile->n_sources = n_sources;
-    if (!is_bag) return tile->n_inputs = n_sources, slot;
-    tile->n_terms += example->n_sources;
+    tile->n_terms += n;
     return tile->n_inputs++;
 }
 
-/* The open tile's counters, held in registers while one example is packed. */
-typedef struct {
-    tile *tile;
-    int input, n_targets, n_pairs;
-} cursor;
-
-INLINE cursor open_example(lane *lane, const example *example) {
-    int input = add_input(lane, example);
-    tile *tile = lane->packer.open;
-    return (cursor){tile, input, tile->n_targets, tile->n_pairs};
+/* Pairs an input with rows of one table. There must be room for them all. Returns their total weight. */
+INLINE float add_pairs(lane *lane, int input, table_id table, const target *items, int n, const bool label) {
+    packer *packer = &lane->packer;
+    tile *tile = packer->open;
+    const uint64_t stamp = packer->stamp, input_bit = UINT64_C(1) << input;
+    const float factor = !lane->touched; /* only the kernel zeroes weights, so a rehearsal must add none */
+    pair_weights *weights = tile->weights + input * TILE_TARGETS;
+    uint64_t targets = tile->targets_of[input];
+    int n_targets = tile->n_targets;
+    float total = 0;
+    for (const target *item = items; item < items + n; item++) {
+        const unsigned slot = (unsigned)slot_of(key_of(table, (uint32_t)item->row), stamp, packer->target_hints, packer->target_keys, &n_targets);
+        targets |= UINT64_C(1) << slot;
+        tile->inputs_of[slot] |= input_bit;
+        *(label ? &weights[slot].positive : &weights[slot].negative) += factor * item->weight;
+        total += item->weight;
+    }
+    tile->targets_of[input] = targets;
+    tile->n_targets = n_targets;
+    return total;
 }
 
-INLINE void close_example(cursor at) { at.tile->n_targets = at.n_targets, at.tile->n_pairs = at.n_pairs; }
-
-INLINE void add_pair(lane *lane, const example *example, cursor *at, row_key key, float positive, float negative) {
-    packer *packer = &lane->packer;
-    if (__builtin_expect(at->n_targets == TILE_TARGETS, false)) { /* the example goes on in the next tile */
-        close_example(*at);
+/* The same for any number of rows: when the tile is full, the example goes on in the next. Returns its input there. */
+INLINE int add_all_pairs(lane *lane, const example *example, int input, table_id table, const target *items, int n, const bool label) {
+    for (int room;; items += room, n -= room) {
+        tile *tile = lane->packer.open;
+        room = MIN(n, TILE_TARGETS - tile->n_targets);
+        const float weight = add_pairs(lane, input, table, items, room, label);
+        if (table == TABLE_OUTPUT && label) tile->noise[input] += weight;
+        if (room == n) return input;
+        if (tile->n_targets < TILE_TARGETS) continue;
         close_tile(lane);
-        *at = open_example(lane, example);
+        input = add_input(lane, example);
     }
-    uint8_t *hint = &packer->target_hints[hint_of(key)];
-    const int target = *hint = (uint8_t)slot_of(key, packer->target_keys, &at->n_targets, *hint);
-    tile_pair *pairs = at->tile->pairs;
-    pairs[at->n_pairs] = (tile_pair){(uint8_t)at->input, (uint8_t)target, 0, 0};
-    uint16_t *place = &packer->pair_at[at->input][target];
-    int index = MIN(*place, at->n_pairs);
-    index = (pairs[index].input == at->input) & (pairs[index].target == target) ? index : at->n_pairs;
-    at->n_pairs += index == at->n_pairs;
-    *place = (uint16_t)index;
-    pairs[index].positive += positive;
-    pairs[index].negative += negative;
+}
+
+/* Hierarchical softmax: each node on a target's path is a pair whose label is the branch taken. */
+static int add_paths(lane *lane, const example *example, int input) {
+    const ragged paths = lane->job->paths;
+    for (const target *item = example->targets; item < example->targets + example->n_targets; item++) {
+        for (int64_t i = paths.offsets[item->row], end = paths.offsets[item->row + 1]; i < end;) {
+            target nodes[2][TILE_TARGETS];
+            int n[2] = {0, 0};
+            for (const int64_t stop = MIN(end, i + TILE_TARGETS); i < stop; i++) {
+                const int branch = paths.values[i] & 1;
+                nodes[0][n[0]] = nodes[1][n[1]] = (target){paths.values[i] >> 1, item->weight};
+                n[0] += !branch, n[1] += branch;
+            }
+            input = add_all_pairs(lane, example, input, TABLE_TREE, nodes[0], n[0], true);
+            input = add_all_pairs(lane, example, input, TABLE_TREE, nodes[1], n[1], false);
+        }
+        if (!lane->job->negative) lane->packer.open->noise[input] += item->weight;
+    }
+    return input;
 }
 
 void pack_example(lane *lane, const example *example) {
     const training_job *job = lane->job;
     packer *packer = &lane->packer;
-    if (packer->open->n_inputs == TILE_INPUTS || packer->n_examples >= job->tile_examples) close_tile(lane);
+    if (packer->open->n_inputs == job->tile_inputs || packer->n_examples >= job->tile_examples) close_tile(lane);
     packer->n_examples++;
-    cursor at = open_example(lane, example);
-    for (const target *item = example->targets; item < example->targets + example->n_targets; item++) {
-        if (job->negative) add_pair(lane, example, &at, key_of(TABLE_OUTPUT, item->row), item->weight, 0);
-        at.tile->noise[at.input] += item->weight;
-        if (!job->paths.offsets) continue;
-        for (int64_t i = job->paths.offsets[item->row]; i < job->paths.offsets[item->row + 1]; i++) {
-            float branch = item->weight * (float)(job->paths.values[i] % 2);
-            add_pair(lane, example, &at, key_of(TABLE_TREE, job->paths.values[i] / 2), item->weight - branch, branch);
-        }
-    }
-    for (const target *rival = example->rivals; rival < example->rivals + example->n_rivals; rival++)
-        add_pair(lane, example, &at, key_of(TABLE_OUTPUT, rival->row), 0, rival->weight);
-    close_example(at);
+    int input = add_input(lane, example);
+    if (job->negative) input = add_all_pairs(lane, example, input, TABLE_OUTPUT, example->targets, example->n_targets, true);
+    if (job->paths.offsets) input = add_paths(lane, example, input);
+    if (example->n_rivals) add_all_pairs(lane, example, input, TABLE_OUTPUT, example->rivals, example->n_rivals, false);
 }
 
 void pack_finish(lane *lane) {

@@ -4,6 +4,8 @@
 /* Events of one category share a category negative for this long, and each is set against the latest few. */
 enum { EVENTS_PER_RIVAL = 4, RIVALS = 3 };
 
+#define BASKET_WEIGHT 4.0f /* about that of an event with a full window of five */
+
 typedef struct {
     int32_t category, count, age;
     target rows[RIVALS];
@@ -14,10 +16,14 @@ INLINE void emit(lane *lane, const example *example) {
     else classic_example(lane, example);
 }
 
-INLINE bool close_in_time(const training_job *job, const segment *part, int32_t a, int32_t b) {
-    if (!job->times || part->is_basket) return true;
-    uint64_t gap = (uint64_t)job->times[part->events[a].position] - (uint64_t)job->times[part->events[b].position];
-    return MIN(gap, -gap) <= (uint64_t)job->max_span;
+/* The furthest event from `centre` toward `limit` that is close enough in time to pair with it. */
+static int32_t within_span(const training_job *job, const event *events, int32_t centre, int32_t limit) {
+    const int step = limit < centre ? -1 : 1;
+    for (int32_t reached = centre; reached != limit; reached += step) {
+        uint64_t gap = (uint64_t)job->times[events[reached + step].position] - (uint64_t)job->times[events[centre].position];
+        if (MIN(gap, -gap) > (uint64_t)job->max_span) return reached;
+    }
+    return limit;
 }
 
 INLINE int list_length(ragged lists, int64_t index) {
@@ -31,18 +37,21 @@ INLINE void note_meeting(const training_job *job, int32_t a, int32_t b) {
     if (!__atomic_load_n(&job->met[b], __ATOMIC_RELAXED)) __atomic_store_n(&job->met[b], 1, __ATOMIC_RELAXED);
 }
 
-/* Negatives from the category of the input's item, which weigh `weight` together. Returns how many. */
-static int draw_rivals(lane *lane, rival_pool *pool, int32_t row, float weight) {
+/* Negatives from the category of the input's item, weighing category_negative times its targets. Returns how many. */
+static int draw_rivals(lane *lane, rival_pool *pool, int32_t row, const target *targets, int n_targets) {
     const training_job *job = lane->job;
     const int32_t category = job->categories[row];
     if (category < 0) return 0;
     if (category != pool->category) *pool = (rival_pool){.category = category};
-    if (pool->age++ % EVENTS_PER_RIVAL == 0) {
+    if (pool->age % EVENTS_PER_RIVAL == 0) {
         int64_t first = job->category_offsets[category], size = job->category_offsets[category + 1] - first;
         int32_t drawn = alias_draw(job->category_noise + first, size, random_next(&lane->random));
         pool->rows[pool->age / EVENTS_PER_RIVAL % RIVALS].row = drawn;
         pool->count = MIN(pool->count + 1, RIVALS);
     }
+    pool->age++;
+    float weight = 0;
+    for (int i = 0; i < n_targets; i++) weight += targets[i].weight * job->category_negative;
     for (int i = 0; i < pool->count; i++) pool->rows[i].weight = weight / (float)pool->count;
     return pool->count;
 }
@@ -52,17 +61,21 @@ INLINE void plan_skip_gram(lane *lane, const segment *part, int32_t centre, riva
     const training_job *job = lane->job;
     const event *events = part->events;
     const int32_t row = events[centre].row, radius = events[centre].radius;
-    const int32_t first = job->forward_only && !part->is_basket ? centre : MAX(0, centre - radius);
-    const int32_t last = MIN(part->count - 1, centre + radius);
+    int32_t first = job->forward_only && !part->is_basket ? centre : MAX(0, centre - radius);
+    int32_t last = MIN(part->count - 1, centre + radius);
+    if (job->times && !part->is_basket)
+        first = within_span(job, events, centre, first), last = within_span(job, events, centre, last);
+    const int32_t skipped = job->skip_repeats ? row : -1;
+    const float *weights = lane->distance_weights + job->reach;
     target *targets = lane->targets;
     int n = 0;
-    /* In a basket an event weighs as much as one in a full window, however few partners it has. */
-    float weight = part->is_basket ? (float)(job->reach + 1) / (float)MAX(last - first, 1) : 1;
-    for (int32_t other = first; other <= last; other++) {
-        targets[n] = (target){events[other].row, job->distance_weights && !part->is_basket ? job->distance_weights[abs(other - centre)] * (events[other].row == row ? job->distance_weights[0] : 1) : weight};
-        n += other != centre && close_in_time(job, part, centre, other);
+    for (ptrdiff_t offset = first - centre; offset <= last - centre; offset++) {
+        const int32_t other = events[centre + offset].row;
+        targets[n] = (target){other, weights[offset]};
+        n += (offset != 0) & (other != skipped);
     }
-    const float window_weight = weight * (float)n;
+    /* In a basket an event weighs the same however many partners it has. */
+    for (int i = 0; part->is_basket && i < n; i++) targets[i].weight = BASKET_WEIGHT / (float)n;
     const int n_purchases = list_length(job->purchases, part->session);
     if (n_purchases) {
         int64_t chosen = (int64_t)random_below(random_next(&lane->random), (uint64_t)n_purchases);
@@ -72,11 +85,10 @@ INLINE void plan_skip_gram(lane *lane, const segment *part, int32_t centre, riva
         if (job->met) note_meeting(job, row, bought);
     }
     if (!n) return;
-    if (job->met && centre < last && close_in_time(job, part, centre, centre + 1))
-        note_meeting(job, row, events[centre + 1].row);
+    if (job->met && centre < last) note_meeting(job, row, events[centre + 1].row);
     row_key source = key_of(TABLE_INPUT, row);
     example example = {.sources = &source, .n_sources = 1, .targets = targets, .n_targets = n, .rivals = pool->rows};
-    if (job->categories) example.n_rivals = draw_rivals(lane, pool, row, window_weight * job->category_negative);
+    if (job->categories) example.n_rivals = draw_rivals(lane, pool, row, targets, n);
     emit(lane, &example);
 }
 

@@ -8,7 +8,7 @@
 
 #include "common.h"
 
-enum { TILE_INPUTS = 16, TILE_TARGETS = 64, TILE_NEGATIVES = 128, TILE_PAIRS = TILE_INPUTS * TILE_TARGETS };
+enum { TILE_INPUTS = 32, TILE_TARGETS = 64, TILE_NEGATIVES = 128, TILE_PAIRS = TILE_INPUTS * TILE_TARGETS };
 
 #define ADAGRAD_FLOOR 1e-4f
 
@@ -25,46 +25,63 @@ typedef struct {
     float forward, backward;
 } bag_term;
 
+/* The weights of an input's two labels for an output. */
 typedef struct {
-    uint8_t input, target;
-    float positive, negative; /* the weights of the two labels */
-} tile_pair;
+    float positive, negative;
+} pair_weights;
 
 typedef struct {
-    int n_inputs, n_sources, n_terms, n_targets, n_pairs;
+    int n_inputs, n_sources, n_terms, n_targets;
     int n_negatives;  /* a multiple of 4 */
     int n_fresh;      /* the first negatives, which no recent tile has brought into the cache */
     tile_row *sources;
     bag_term *terms;  /* in order of bag; with none, input i is source i */
     float noise[TILE_INPUTS]; /* each shared negative's weight for each input */
     tile_row targets[TILE_TARGETS], negatives[TILE_NEGATIVES];
-    tile_pair pairs[TILE_PAIRS + 1]; /* each (input, target) at most once */
+    /* Which cells of `weights` are pairs: bit t of targets_of[i], and bit i of inputs_of[t]. The rest are zero. */
+    uint64_t targets_of[TILE_INPUTS], inputs_of[TILE_TARGETS];
+    pair_weights weights[TILE_INPUTS * TILE_TARGETS];
 } tile;
 
 typedef struct {
-    const float *row;
-    float weight;
-} weighted_row;
-
-/* One thread's copies of a tile's rows, padded with zeros to whole cache lines. */
-typedef struct {
     size_t dimension, blocks; /* a source has `dimension` floats, an input or output `blocks` times as many */
-    size_t stride, wide;      /* the same two widths after padding */
+    size_t stride, wide;      /* the same two widths, with each block padded to whole cache lines */
+} tile_shape;
+
+INLINE tile_shape shape_of(size_t dimension, size_t blocks) {
+    size_t stride = round_up(dimension, CACHE_LINE / sizeof(float));
+    return (tile_shape){dimension, blocks, stride, stride * blocks};
+}
+
+/* Where the kernel reads some rows: in their table, or in `copies`. */
+typedef struct {
+    const float **rows;
+    float *copies;
+} row_views;
+
+/* One thread's working memory. */
+typedef struct {
+    tile_shape shape;
     bool wants_loss;
-    float *sources, *inputs, *targets, *negatives, *input_gradients, *gradients;
-    weighted_row *bag_rows;
+    row_views sources, bags, targets, negatives;
+    float *input_gradients, *gradients;
+    _Alignas(CACHE_LINE) float squares[2][TILE_INPUTS][16]; /* partial sums of those two's squares */
+    const float **bag_rows;
+    float *bag_weights;
     int32_t *bag_ends;
     const char **upcoming;
     /* inputs x negatives, then the pairs */
     float *scores, *positive, *negative;
-    weighted_row by_input[TILE_INPUTS][TILE_TARGETS + 1], by_target[TILE_TARGETS][TILE_INPUTS + 1];
+    uint16_t pairs[TILE_PAIRS + 8]; /* their cells */
+    float pair_gradients[TILE_INPUTS * TILE_TARGETS];
 } tile_scratch;
 
 bool scratch_create(tile_scratch *scratch, int dimension, int blocks, int max_sources, int max_terms);
 void scratch_free(tile_scratch *scratch);
 
-/* Takes one step on `now`, while fetching the rows of `next` (which may be NULL). Returns the loss before the step. */
-typedef double (*tile_kernel)(const tile *now, const tile *next, tile_scratch *scratch);
+/* Takes one step on `now` and zeroes its weights, while fetching the rows of `next` (which may be NULL).
+   Returns the loss before the step. */
+typedef double (*tile_kernel)(tile *now, const tile *next, tile_scratch *scratch);
 
 /* The instruction sets that this build and processor have, fastest first. The list ends with a NULL name. */
 typedef struct {
@@ -72,12 +89,12 @@ typedef struct {
     tile_kernel kernel;
 } instruction_set;
 
-enum { MAX_INSTRUCTION_SETS = 4, PREFETCH_BYTES = 4 * CACHE_LINE };
+enum { MAX_INSTRUCTION_SETS = 4 };
 
 void list_instruction_sets(instruction_set sets[MAX_INSTRUCTION_SETS]);
 
-double tile_kernel_avx512(const tile *, const tile *, tile_scratch *);
-double tile_kernel_avx2(const tile *, const tile *, tile_scratch *);
-double tile_kernel_baseline(const tile *, const tile *, tile_scratch *);
+double tile_kernel_avx512(tile *, const tile *, tile_scratch *);
+double tile_kernel_avx2(tile *, const tile *, tile_scratch *);
+double tile_kernel_baseline(tile *, const tile *, tile_scratch *);
 
 #endif

@@ -75,6 +75,7 @@ INLINE quad four_dots(const float *const a[4], const float *const b[4], size_t w
     vector sums[4][SUM_PARTS];
     for (int i = 0; i < 4; i++)
         for (int part = 0; part < SUM_PARTS; part++) sums[i][part] = AT(a[i] + part * LANES) * AT(b[i] + part * LANES);
+#pragma GCC unroll 8
     for (size_t at = SUM_PARTS * LANES; at < width; at += SUM_PARTS * LANES)
         for (int part = 0; part < SUM_PARTS; part++)
             for (int i = 0; i < 4; i++)
@@ -123,7 +124,7 @@ INLINE void copy_row(float *to, const float *from, size_t width) {
 
 INLINE void add_scaled(float *to, const float *start, float scale, const float *step, size_t width) {
     size_t at = 0;
-#pragma GCC unroll 4
+#pragma GCC unroll 16
     for (; at + LANES <= width; at += LANES) AT(to + at) = AT(start + at) + scale * AT(step + at);
     for (; at + 4 <= width; at += 4) QUAD_AT(to + at) = QUAD_AT(start + at) + scale * QUAD_AT(step + at);
     for (size_t i = 0; i < 3 && at + i < width; i++) to[at + i] = start[at + i] + scale * step[at + i];

@@ -3,7 +3,7 @@
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 
 cdef extern from "train.h" nogil:
-    enum: MAX_INSTRUCTION_SETS, TILE_NEGATIVES
+    enum: MAX_INSTRUCTION_SETS, TILE_INPUTS, TILE_NEGATIVES
     enum: TABLE_INPUT, TABLE_OUTPUT, TABLE_TREE, TABLE_TAG
     ctypedef enum window_model:
         WINDOW_NONE, WINDOW_SKIP_GRAM, WINDOW_MEAN, WINDOW_SUM, WINDOW_CONCAT
@@ -41,15 +41,14 @@ cdef extern from "train.h" nogil:
         const int32_t *categories
         const int64_t *category_offsets
         const alias_cell *category_noise
-        const float *distance_weights
         window_model model
-        bint tags_predict, shrink_windows, forward_only, wants_loss
+        bint tags_predict, shrink_windows, forward_only, wants_loss, weigh_by_distance, skip_repeats
         int32_t dimension, window, reach, negative, max_tags, padding_row
         float category_negative, purchase_weight, decay
         tile_kernel kernel
         blas_dot sdot
         blas_axpy saxpy
-        int32_t tile_examples, shared_negatives, fresh_negatives, threads, lane_events, round_lanes
+        int32_t tile_inputs, tile_examples, shared_negatives, fresh_negatives, threads, lane_events, round_lanes
     ctypedef struct epoch_plan:
         uint64_t seed
         double start_rate, end_rate
@@ -185,17 +184,18 @@ cdef class Trainer:
         c.window, c.negative, c.padding_row = job.window, job.negative, job.padding_row
         c.tags_predict, c.shrink_windows, c.forward_only = job.tags_predict, job.shrink_windows, job.forward_only
         c.category_negative, c.purchase_weight, c.decay = job.category_negative, job.purchase_weight, job.decay
-        c.wants_loss = job.wants_loss
-        c.reach, c.max_tags, c.tile_examples = layout.reach, layout.max_tags, layout.tile_examples
+        c.wants_loss, c.weigh_by_distance, c.skip_repeats = job.wants_loss, job.weigh_by_distance, job.skip_repeats
+        c.reach, c.max_tags = layout.reach, layout.max_tags
+        c.tile_inputs, c.tile_examples = layout.tile_inputs, layout.tile_examples
         c.shared_negatives, c.fresh_negatives = layout.shared_negatives, layout.fresh_negatives
         c.threads, c.lane_events, c.round_lanes = layout.threads, layout.lane_events, layout.round_lanes
-        c.distance_weights = <float *>self.borrow(job.distance_weights, np.float32, c.window + 1, "distance weights")
         require_threads(c.threads)
         require(c.dimension > 0 and c.negative >= 0 and 0 <= c.reach <= c.window, "a size is out of range")
         require(0 <= c.max_tags <= LARGEST_BAG - 2 * <int64_t>c.reach, f"a window and its tags may hold at most {LARGEST_BAG:,} rows")
         require(c.model != WINDOW_CONCAT or (c.reach == c.window and input_blocks(c) > 0), "concatenation needs its whole window")
         require(c.model < WINDOW_MEAN or not c.tags_predict, "tags either join a window or predict alone")
-        require(0 < c.lane_events <= 1 << 24 and 0 <= c.round_lanes <= MAX_THREADS and c.tile_examples > 0, "bad lanes")
+        require(0 < c.lane_events <= 1 << 24 and 0 <= c.round_lanes <= MAX_THREADS, "bad lanes")
+        require(0 < c.tile_inputs <= TILE_INPUTS and c.tile_examples > 0, "bad tiles")
         require(0 < c.fresh_negatives <= c.shared_negatives <= TILE_NEGATIVES, "bad negatives")
         require(c.shared_negatives % 4 == 0 and c.shared_negatives % c.fresh_negatives == 0, "bad negatives")
         if job.kernel == "classic":

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 ALIGNMENT = 64  # a row that starts on a cache line touches one line fewer
+_PAGE = 4096  # and in a table that starts on a page, fewer rows span two
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
     """Zeros that start on a cache line. NumPy asks Linux for huge pages, which random rows need."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % ALIGNMENT
+    boundary = _PAGE if size > 64 * _PAGE else ALIGNMENT
+    memory = np.zeros(size + boundary, np.uint8)
+    start = -memory.ctypes.data % boundary
     return memory[start : start + size].view(dtype).reshape(shape)

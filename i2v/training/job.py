@@ -41,7 +41,6 @@ class Job:
     shrink_windows: bool = True
     forward_only: bool = False
     decay: float = 0.0
-    distance_weights: np.ndarray | None = None
 
     # Negative sampling.
     outputs: Table | None = None
@@ -60,6 +59,8 @@ class Job:
     padding_row: int = -1  # the input that concatenation puts past a session's ends
 
     # Objectives for shops, with skip-gram.
+    weigh_by_distance: bool = False  # a pair weighs 1 / distance
+    skip_repeats: bool = False  # an item and itself are no pair
     baskets: np.ndarray | None = None  # bool (sessions)
     purchases: Lists | None = None  # by session: rows that each of its events also predicts
     purchase_weight: float = 1.0  # of sessions with a purchase

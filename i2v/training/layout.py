@@ -23,6 +23,7 @@ class Layout:
     threads: int
     reach: int  # the window, or less if no session is that long
     max_tags: int
+    tile_inputs: int
     tile_examples: int
     shared_negatives: int
     fresh_negatives: int
@@ -43,7 +44,7 @@ def longest(offsets: np.ndarray) -> int:
     return max(int(np.diff(offsets[at : at + _SESSIONS_AT_ONCE + 1]).max(initial=0)) for at in blocks)
 
 
-def lay_out(job: Job) -> Layout:
+def lay_out(job: Job, inference: bool = False) -> Layout:
     if job.kernel not in KERNELS:
         raise InputError(f"kernel must be one of {KERNELS}, not {job.kernel!r}")
     events = len(job.sessions.tokens)
@@ -55,10 +56,10 @@ def lay_out(job: Job) -> Layout:
     lane_events = E("LANE", 2048 if job.deterministic else 16384)
     return Layout(
         instruction_set=instruction_set(),
-        threads=min(thread_count(job.workers), -(-events // lane_events) or 1),
+        threads=min(thread_count(job.workers), -(-len(job.sessions) // 8) or 1 if inference else -(-events // lane_events) or 1),
         reach=reach,
         max_tags=max_tags,
-        tile_examples=E("EX", 32),
+        tile_inputs=E("IN", 16), tile_examples=E("EX", 64),
         shared_negatives=E("NEG", 16),
         fresh_negatives=E("FRESH", 8),
         lane_events=lane_events,
