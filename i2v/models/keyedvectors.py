@@ -78,12 +78,7 @@ class KeyedVectors(VectorEvaluation):
             prefix: Put before each key.
         """
         keys, counts = self.index_to_key, self.expandos.get(sort_attr)
-        order = np.flatnonzero([key is not None for key in keys])
-        if counts is not None:
-            rank = -counts[order].astype(np.float64)
-            if len(self.key_to_index) < len(order):  # Doc2Vec's integer tags stay first, and in order
-                rank[[keys[row] not in self.key_to_index for row in order.tolist()]] = -np.inf
-            order = order[np.argsort(rank, kind="stable")]
+        order = self._export_order(sort_attr)
         if fvocab is not None:
             if counts is None:
                 raise InputError(
@@ -104,6 +99,16 @@ class KeyedVectors(VectorEvaluation):
         if fvocab is not None and counts is not None:
             ordered = [keys[row] for row in order.tolist()]
             word2vec_format.write_counts(fvocab, ordered, counts[order], prefix=prefix, append=append)
+
+    def _export_order(self, sort_attr: str) -> np.ndarray:
+        keys, counts = self.index_to_key, self.expandos.get(sort_attr)
+        order = np.flatnonzero([key is not None for key in keys])
+        if counts is not None:
+            rank = -counts[order].astype(np.float64)
+            if len(self.key_to_index) < len(order):  # Doc2Vec's integer tags stay first, and in order
+                rank[[keys[row] not in self.key_to_index for row in order.tolist()]] = -np.inf
+            order = order[np.argsort(rank, kind="stable")]
+        return order
 
     @classmethod
     def load_word2vec_format(
