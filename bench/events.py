@@ -3,8 +3,9 @@
     python bench/events.py --events 10 100 --peer 20 --limit-gb 4
 
 The events are generated: 2M products with Zipf popularity, five sessions a user, five events a session.
-Each measurement is a process of its own. With --limit-gb, i2v is told that its container has that much
-memory, and the run fails if its peak resident size, mapped files included, is larger.
+"pandas" sorts, groups and calls build_vocab; "slices" cuts one list instead of grouping. Each measurement is
+a process of its own. With --limit-gb, i2v is told that its container has that much memory, and the run fails
+if its peak resident size, mapped files included, is larger.
 """
 
 import argparse
@@ -14,6 +15,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -53,17 +56,24 @@ def with_i2v(path: str) -> tuple[int, int]:
     return len(sessions), int(np.count_nonzero(sessions.counts))
 
 
-def with_pandas(path: str) -> tuple[int, int]:
+def with_pandas(path: str, group_by: bool = True) -> tuple[int, int]:
     import pandas as pd
     from gensim.models import Word2Vec
 
     events = pd.read_parquet(path).sort_values(["user", "ts"], kind="stable")
     opens = (events["user"].diff() != 0) | (events["ts"].diff() > pd.Timedelta(seconds=GAP_SECONDS))
-    # Object strings: grouping Arrow-backed ones into lists is several times slower.
-    sessions = events["sku"].astype(object).groupby(opens.cumsum(), sort=False).agg(list).tolist()
+    skus = events["sku"].astype(object)  # Arrow-backed strings are slower to put in lists
+    if group_by:
+        sessions = skus.groupby(opens.cumsum(), sort=False).agg(list).tolist()
+    else:  # what an expert would write instead
+        flat = skus.tolist()
+        sessions = [flat[start:end] for start, end in pairwise([*np.flatnonzero(opens).tolist(), len(flat)])]
     model = Word2Vec(min_count=1, vector_size=1)  # build_vocab also allocates the vectors
     model.build_vocab(sessions)
     return len(sessions), len(model.wv)
+
+
+READERS = {"i2v": with_i2v, "pandas": with_pandas, "slices": partial(with_pandas, group_by=False)}
 
 
 def measure(reader: str, path: Path, limit_gb: float | None) -> dict:
@@ -88,7 +98,7 @@ def run(reader: str, path: str) -> None:
     for module in ("duckdb", "pyarrow.compute", "i2v.events") if reader == "i2v" else ("pandas", "gensim"):
         __import__(module)
     start = time.perf_counter()
-    sessions, items = {"i2v": with_i2v, "pandas": with_pandas}[reader](path)
+    sessions, items = READERS[reader](path)
     seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(json.dumps({"seconds": seconds, "peak_gb": peak / 1e9, "sessions": sessions, "items": items}))
@@ -112,10 +122,9 @@ def main() -> None:
             path = (args.folder or Path(scratch)) / f"events-{millions:g}M.parquet"
             if not path.exists():
                 generate(path, int(millions * 1e6))
-            results = {"i2v": measure("i2v", path, args.limit_gb)}
-            if millions in args.peer:
-                results["pandas"] = measure("pandas", path, None)
-            for reader, result in results.items():
+            results = {}
+            for reader in READERS if millions in args.peer else ["i2v"]:
+                result = results[reader] = measure(reader, path, args.limit_gb if reader == "i2v" else None)
                 print(
                     f"{millions:4g}M events  {reader:6}  {result['seconds']:6.1f} s  "
                     f"{result['peak_gb']:5.2f} GB  {result['sessions']:,} sessions  "

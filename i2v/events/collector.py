@@ -9,7 +9,8 @@ import numpy as np
 
 from i2v.corpus.builder import GrowingArray
 from i2v.events.bots import bot_sessions, bot_users, busy_users
-from i2v.events.runs import Run, changes
+from i2v.events.pipe import pipe
+from i2v.events.runs import Columns, Run, changes
 from i2v.events.settings import Rules
 
 _SESSIONS_AT_ONCE = 1 << 15
@@ -87,7 +88,7 @@ class Collector:
         for name, array in values.items():
             self._arrays[name].append(array)
 
-    def finish(self, key_count: int) -> tuple[np.ndarray, dict[str, Any]]:
+    def finish(self, key_count: int, threads: int) -> tuple[np.ndarray, dict[str, Any]]:
         """The old token of each new one; and token, offsets, tied and, if known, time, purchased, basket."""
         arrays = {name: array.finish() for name, array in self._arrays.items() if len(array)}
         offsets = self._offsets.finish()
@@ -104,12 +105,14 @@ class Collector:
         outputs = {name: GrowingArray(array.dtype) for name, array in arrays.items()}
         ends = GrowingArray(np.int64)
         ends.append(np.zeros(1))
-        for events, lengths in _gather(order, offsets):
+
+        def store(piece: tuple[Columns, np.ndarray]) -> None:
+            columns, lengths = piece
             ends.append(len(outputs["token"]) + np.cumsum(lengths))
-            for name, output in outputs.items():
-                values = arrays[name].take(events)
-                output.append(numbering.renumber(values) if name == "token" else values)
-        del arrays, offsets, order
+            for name, values in columns.items():
+                outputs[name].append(numbering.renumber(values) if name == "token" else values)
+
+        pipe(_gather(arrays, order, offsets), store, threads)
         result |= {name: output.finish() for name, output in outputs.items()}
         return numbering.old.finish(), {**result, "offsets": ends.finish()}
 
@@ -155,8 +158,8 @@ def _by_start(times: np.ndarray | None, offsets: np.ndarray, positions: np.ndarr
     return order
 
 
-def _gather(order: np.ndarray, offsets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For a few of the ordered sessions at a time, the places of their events, and their lengths."""
+def _gather(columns: Columns, order: np.ndarray, offsets: np.ndarray) -> Iterator[tuple[Columns, np.ndarray]]:
+    """For a few of the ordered sessions at a time, their events and their lengths."""
     first = 0
     while first < len(order):
         sessions = order[first : first + _SESSIONS_AT_ONCE]
@@ -165,7 +168,8 @@ def _gather(order: np.ndarray, offsets: np.ndarray) -> Iterator[tuple[np.ndarray
         ends = np.cumsum(lengths)
         count = max(1, int(np.searchsorted(ends, _EVENTS_AT_ONCE)))
         shifts = (starts + lengths - ends)[:count]
-        yield np.repeat(shifts, lengths[:count]) + np.arange(ends[count - 1]), lengths[:count]
+        events = np.repeat(shifts, lengths[:count]) + np.arange(ends[count - 1])
+        yield {name: values.take(events) for name, values in columns.items()}, lengths[:count]
         first += count
 
 

@@ -10,12 +10,14 @@ from i2v.errors import InputError
 from i2v.events.collector import Collector
 from i2v.events.database import open_database
 from i2v.events.items import ItemEncoder, ItemMap, case_twins, commonest_categories, renumbered
+from i2v.events.pipe import pipe
 from i2v.events.rows import Log, Roles
 from i2v.events.runs import Cutter
 from i2v.events.settings import Duration, Rules, as_list, microseconds
 from i2v.events.sources import open_table
 from i2v.events.table import Request
 from i2v.keys import Key
+from i2v.machine import thread_count
 
 
 def read_events(
@@ -118,9 +120,10 @@ def read_events(
     names = [name for name in astuple(roles) if name is not None]
     ids = [name for name in (item, session, user) if name is not None]
     request = Request(names, ids, where, separator, encoding, quoted)
+    threads = thread_count(workers)
     collector = Collector(rules)
     categories = None
-    with open_database(workers) as database:
+    with open_database(threads) as database:
         table = open_table(database, source, request)
         if not table.aggregate("1"):
             raise InputError(f"{table.name} has no rows")
@@ -130,12 +133,11 @@ def read_events(
         log.use_event_types(as_list(keep_events), as_list(purchase))
         log.keep_where(request)
         cutter = Cutter(encoder, rules.gap)
-        for run in cutter.runs(database.batches(log.sorted_rows())):
-            collector.add(run)
+        pipe(cutter.runs(database.batches(log.sorted_rows())), collector.add, threads)
         read, dropped = log.account(cutter.rows)
         if category is not None:
             categories = commonest_categories(database.batches(log.category_counts()).read_all(), encoder)
-    old_tokens, arrays = collector.finish(len(encoder.keys))
+    old_tokens, arrays = collector.finish(len(encoder.keys), threads)
     dropped = {**dropped, "excluded item": cutter.excluded, **dict(sorted(collector.dropped.items()))}
     dropped = {reason: count for reason, count in dropped.items() if count}
     if not len(old_tokens):
