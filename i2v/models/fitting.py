@@ -20,6 +20,7 @@ from i2v.training import Job, Progress, Schedule, Trainer
 
 class Fitting(Vocabulary):
     random: np.random.RandomState
+    batch_words: int
     compute_loss: bool
     running_training_loss: float
     min_alpha_yet_reached: float
@@ -100,8 +101,7 @@ class Fitting(Vocabulary):
 
         if any(hasattr(callback, f"on_batch_{end}") for callback in callbacks for end in ("begin", "end")):
             warn("on_batch_begin and on_batch_end are never called, as in gensim 4: use on_epoch_end")
-        epochs, seed = self.epochs, int(self.random.randint(2**63, dtype=np.int64))
-        trained = read = 0
+        epochs, trained, read = self.epochs, 0, 0
         encoded: Encoded | None = None
         self.running_training_loss = 0.0
         notify("on_train_begin")
@@ -115,7 +115,7 @@ class Fitting(Vocabulary):
                 _check_size(encoded, *announced)
                 _require_finite(job, "so they cannot be trained")
                 first_tags = _TagWatch(job)
-            schedule = Schedule(epochs, max(self.alpha, self.min_alpha), self.min_alpha, seed)
+            schedule = self._schedule(epoch, epochs, trainer.events)
             trained += self._run_epoch(trainer, schedule, epoch, report_delay)
             read += trainer.events
             if callbacks or epoch == epochs - 1:
@@ -140,10 +140,18 @@ class Fitting(Vocabulary):
         self._make_trainable()
         return replace(self._job(encoded), inputs=locked_table(self.wv), wants_loss=bool(self.compute_loss))
 
+    def _schedule(self, epoch: int, epochs: int, words: int) -> Schedule:
+        """One epoch's. gensim holds the rate through each batch, so it ends where the last batch begins."""
+        whole = Schedule(epochs, max(self.alpha, self.min_alpha), self.min_alpha, 0)
+        start, end = whole.rate(epoch), whole.rate(epoch + 1)
+        last_batch = min(1, max(self.batch_words, 0) / max(words, 1))
+        seed = int(self.random.randint(2**63, dtype=np.int64))
+        return Schedule(1, start, end + (start - end) * last_batch, seed)
+
     def _run_epoch(self, trainer: Trainer, schedule: Schedule, epoch: int, report_delay: float) -> int:
-        progress, reported = Progress(epoch), time.monotonic()
+        progress, reported = Progress(), time.monotonic()
         try:
-            for progress in trainer.run_epoch(schedule, Progress(epoch)):
+            for progress in trainer.run_epoch(schedule, Progress()):
                 if time.monotonic() - reported >= report_delay:
                     reported = time.monotonic()
                     logger.info("epoch %d: %.1f%%", epoch, 100 * progress.position / max(trainer.events, 1))
@@ -152,7 +160,7 @@ class Fitting(Vocabulary):
                 store.norms = None
             self.total_train_time += progress.seconds
             self.running_training_loss += progress.loss if self.compute_loss else 0.0
-        self.min_alpha_yet_reached = schedule.rate(epoch + 1)
+        self.min_alpha_yet_reached = schedule.end_rate
         loss = progress.loss if self.compute_loss else None
         self.history.append({"loss": loss, "events": progress.events, "seconds": progress.seconds})
         message = "epoch %d: %d raw words (%d effective words) took %.1f s"

@@ -8,6 +8,7 @@ import numpy as np
 
 from i2v._core import THREAD_LIMIT, Sampler
 from i2v.errors import InputError
+from i2v.machine import thread_count
 from i2v.models import huffman
 from i2v.models.encoding import Encoded
 from i2v.models.keyedvectors import KeyedVectors
@@ -63,7 +64,10 @@ class Network(SaveLoad):
     @property
     def _threads(self) -> int | None:
         """None, 0 and negative numbers all ask for every core."""
-        return None if self.workers is None or self.workers < 1 else min(int(self.workers), THREAD_LIMIT)
+        if self.workers is None or self.workers < 1:
+            return None
+        # A Hogwild thread that waits for a core gains nothing, and trains on rows that have gone stale.
+        return min(int(self.workers), THREAD_LIMIT if self.deterministic else thread_count())
 
     def _output_names(self) -> list[str]:
         return [name for name, used in (("syn1", self.hs), ("syn1neg", self.negative)) if used]

@@ -27,6 +27,7 @@ KINDS = ("KeyedVectors", "Word2Vec", "Doc2Vec")
 
 Model = TypeVar("Model", bound="SaveLoad")
 logger = logging.getLogger("i2v.models")
+logger.addHandler(logging.NullHandler())  # what the user must see is also issued as a warning
 
 _DAMAGE = (
     pickle.UnpicklingError,

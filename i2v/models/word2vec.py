@@ -96,7 +96,8 @@ class Word2Vec(Fitting):
             hs: 1 for hierarchical softmax.
             negative, ns_exponent: Negatives for each prediction, drawn by count ** ns_exponent.
             sorted_vocab: 1 puts frequent words first; 0 keeps the order in which they were first seen.
-            hashfxn, batch_words: Are stored, and have no effect on training.
+            batch_words: The rate stops falling this many words short of each epoch's end, as in gensim.
+            hashfxn: Is stored, and has no effect on training.
             deterministic: The same bits for any number of workers, at some cost in speed.
             kernel: "tile", or "classic" for one pair at a time with its own negatives.
         """
