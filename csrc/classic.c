@@ -4,7 +4,7 @@
 
 #include "lane.h"
 
-enum { TABLE_CELLS = 1000, MAX_SCORE = 6 };
+enum { TABLE_CELLS = 1000, MAX_SCORE = 6, LOOK_AHEAD = 8 };
 
 static float sigmoids[TABLE_CELLS], losses[TABLE_CELLS];
 
@@ -89,18 +89,20 @@ static void update_input(lane *lane, const example *example, float decay) {
 
 void classic_example(lane *lane, const example *example) {
     const training_job *job = lane->job;
-    const float decay = job->decay / (float)example->n_targets; /* once for each event, as in a tile */
-    for (const target *item = example->targets; item < example->targets + example->n_targets; item++) {
+    const weighted_items targets = example->targets, rivals = example->rivals;
+    const float decay = job->decay / (float)targets.count; /* once for each event, as in a tile */
+    for (const int32_t *row = targets.rows; row < targets.rows + targets.count; row++) {
         const pair_state pair = read_input(lane, example);
-        if (job->negative) predict(&pair, key_of(TABLE_OUTPUT, item->row), true, item->weight, decay);
-        for (int k = 0; k < job->negative; k++)
-            predict(&pair, draw_negative(lane, random_next(&lane->random)), false, item->weight, 0);
-        if (job->paths.offsets)
-            for (int64_t i = job->paths.offsets[item->row]; i < job->paths.offsets[item->row + 1]; i++)
-                predict(&pair, key_of(TABLE_TREE, job->paths.values[i] / 2), job->paths.values[i] % 2 == 0, item->weight, decay);
-        for (int i = 0; item == example->targets && i < example->n_rivals; i++)
-            predict(&pair, key_of(TABLE_OUTPUT, example->rivals[i].row), false, example->rivals[i].weight, 0);
+        if (job->negative) predict(&pair, key_of(TABLE_OUTPUT, *row), true, targets.weight, decay);
+        for (int k = 0; k < job->negative; k++) {
+            prefetch_negative(lane, lane->n_draws + LOOK_AHEAD);
+            predict(&pair, draw_negative(lane, lane->n_draws++), false, targets.weight, 0);
+        }
+        for (int64_t i = job->paths.offsets ? job->paths.offsets[*row] : 0; job->paths.offsets && i < job->paths.offsets[*row + 1]; i++)
+            predict(&pair, key_of(TABLE_TREE, job->paths.values[i] / 2), job->paths.values[i] % 2 == 0, targets.weight, decay);
+        for (int i = 0; row == targets.rows && i < rivals.count; i++)
+            predict(&pair, key_of(TABLE_OUTPUT, rivals.rows[i]), false, rivals.weight, 0);
         update_input(lane, example, decay);
-        lane->done.pairs += item->weight;
+        lane->done.pairs += targets.weight;
     }
 }

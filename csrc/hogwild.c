@@ -1,4 +1,5 @@
-/* Hogwild: threads take lanes as they come and write the tables without locks, except for the hot rows. */
+/* Hogwild: threads take lanes as they come and write the tables without locks.
+   With the tile kernel, which is fast enough for it to matter, each trains the hot rows in private copies. */
 #include "trainer.h"
 
 /* A row is hot if every one of several samples, each this share of a lane, touches it. */
@@ -36,7 +37,7 @@ static void work(void *context, int thread) {
 void run_hogwild(trainer *self, int64_t *position, tally *total) {
     const training_job *job = self->job;
     const int threads = (int)MIN(self->n_replicas, (job->n_events - *position - 1) / job->lane_events + 1);
-    if (threads > 1 && !self->knows_hot_rows) find_hot_rows(self);
+    if (threads > 1 && job->kernel && !self->knows_hot_rows) find_hot_rows(self);
     memset(self->tallies, 0, (size_t)threads * sizeof(tally));
     self->tallies[0] = *total; /* one thread then adds the same numbers in the same order, however calls divide them */
     self->next = *position;

@@ -62,7 +62,7 @@ typedef struct {
     window_model model;
     bool tags_predict; /* each tag predicts each event (PV-DBOW); otherwise tags join the window's input */
     bool shrink_windows, forward_only, wants_loss;
-    bool weigh_by_distance, skip_repeats; /* a pair weighs 1 / distance; an item is no pair with itself */
+    bool skip_repeats; /* an item and itself are no pair */
     int32_t dimension, window, negative;
     int32_t reach; /* the window, or less if no session is that long */
     int32_t max_tags, padding_row; /* concatenation has exactly max_tags tags, and pads windows with padding_row */

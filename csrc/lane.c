@@ -9,11 +9,7 @@ lane *lane_create(const training_job *job) {
     self->job = job;
     self->events = allocate((size_t)job->lane_events + 2 * reach + 1, sizeof(event), &ok);
     self->sources = allocate((size_t)max_bag(job) + 1, sizeof(row_key), &ok);
-    self->targets = allocate(2 * reach + 2, sizeof(target), &ok);
-    self->distance_weights = allocate(2 * reach + 1, sizeof(float), &ok);
-    for (size_t distance = 1; ok && distance <= reach; distance++)
-        self->distance_weights[reach + distance] = self->distance_weights[reach - distance] =
-            job->weigh_by_distance ? 1.0f / (float)distance : 1;
+    self->targets = allocate(2 * reach + 2, sizeof(int32_t), &ok);
     if (job->kernel) {
         packer *packer = &self->packer;
         packer->open = &packer->tiles[0];
@@ -37,8 +33,8 @@ lane *lane_create(const training_job *job) {
 void lane_free(lane *self) {
     if (!self) return;
     tile *tiles = self->packer.tiles;
-    void *owned[] = {self->events, self->sources, self->targets, self->hidden, self->error, self->distance_weights,
-                     self->packer.source_keys, tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
+    void *owned[] = {self->events, self->sources, self->targets, self->hidden, self->error, self->packer.source_keys,
+                     tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
     scratch_free(&self->packer.scratch);
     free(self);
@@ -58,7 +54,7 @@ void lane_run(lane *self, int64_t begin, int64_t end) {
     const training_job *job = self->job;
     self->noise_seed = random_at(~self->event_seed, (uint64_t)(begin - self->origin));
     self->random = scramble(self->noise_seed);
-    self->packer.n_tiles = 0;
+    self->n_draws = 0;
     self->done = (tally){0};
     for (int64_t session = session_at(job, begin); begin < end; session++) {
         int64_t stop = MIN(end, job->offsets[session + 1]);

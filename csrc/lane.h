@@ -13,22 +13,24 @@ typedef struct {
 
 /* The surviving events of a session, as far as the lane needs them. Those outside [begin, end) are only context. */
 typedef struct {
-    const event *events;
+    event *events;
     int32_t begin, end, count;
     int64_t session;
     bool is_basket;
 } segment;
 
+/* Rows of one table, each with the same weight. */
 typedef struct {
-    int32_t row;
+    const int32_t *rows;
+    int count;
     float weight;
-} target;
+} weighted_items;
 
 /* One input and the items that it should predict, each against the noise; and items that it should not. */
 typedef struct {
     const row_key *sources;
-    const target *targets, *rivals;
-    int n_sources, n_targets, n_rivals;
+    int n_sources;
+    weighted_items targets, rivals;
     float forward, backward; /* a bag's weights, the same for each source */
 } example;
 
@@ -45,14 +47,14 @@ typedef struct {
     tile tiles[2], *open, *waiting;
     row_key *source_keys, target_keys[TILE_TARGETS + 1];
     int n_examples;
-    uint64_t n_tiles, stamp;
+    uint64_t stamp;
     slot_hint source_hints[SLOT_HINTS], target_hints[SLOT_HINTS];
     tile_scratch scratch;
 } packer;
 
 typedef struct {
     const training_job *job;
-    uint64_t event_seed, noise_seed, random;
+    uint64_t event_seed, noise_seed, random, n_draws;
     int64_t origin; /* the position that random numbers count from */
     double rate_at_zero, rate_per_event;
     float rate;
@@ -65,8 +67,7 @@ typedef struct {
 
     event *events;
     row_key *sources;
-    target *targets;
-    float *distance_weights; /* (2 * reach + 1), with distance 0 in the middle */
+    int32_t *targets;
     float *hidden, *error; /* the classic kernel's */
     packer packer;
 } lane;

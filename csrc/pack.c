@@ -26,7 +26,7 @@ static void draw_shared_negatives(lane *lane, tile *tile) {
     const training_job *job = lane->job;
     const int fresh = tile->n_fresh = job->negative ? job->fresh_negatives : 0;
     tile->n_negatives = job->negative ? job->shared_negatives : 0;
-    uint64_t newest = (lane->packer.n_tiles++ + TILE_NEGATIVES * REUSE_LAG) * (uint64_t)fresh;
+    uint64_t newest = (lane->n_draws += (uint64_t)fresh) + TILE_NEGATIVES * REUSE_LAG; /* so that no index is negative */
     for (int j = 0; j < fresh; j++) prefetch_negative(lane, newest + (uint64_t)(2 * fresh + j));
     for (int first = 0; first < tile->n_negatives; first += fresh, newest -= (uint64_t)(REUSE_LAG * fresh))
         for (int j = 0; j < fresh; j++) tile->negatives[first + j] = locate(lane, draw_negative(lane, newest + (uint64_t)j), 0);
@@ -84,37 +84,35 @@ INLINE int add_input(lane *lane, const example *example) {
     return tile->n_inputs++;
 }
 
-/* Pairs an input with rows of one table. There must be room for them all. Returns their total weight. */
-INLINE float add_pairs(lane *lane, int input, table_id table, const target *items, int n, const bool label) {
+/* Pairs an input with rows of one table. There must be room for them all. */
+INLINE void add_pairs(lane *lane, int input, table_id table, weighted_items items, const bool label) {
     packer *packer = &lane->packer;
     tile *tile = packer->open;
     const uint64_t stamp = packer->stamp, input_bit = UINT64_C(1) << input;
-    const float factor = !lane->touched; /* only the kernel zeroes weights, so a rehearsal must add none */
+    const float weight = lane->touched ? 0 : items.weight; /* only the kernel zeroes weights: a rehearsal adds none */
     pair_weights *weights = tile->weights + input * TILE_TARGETS;
     uint64_t targets = tile->targets_of[input];
     int n_targets = tile->n_targets;
-    float total = 0;
-    for (const target *item = items; item < items + n; item++) {
-        const unsigned slot = (unsigned)slot_of(key_of(table, (uint32_t)item->row), stamp, packer->target_hints, packer->target_keys, &n_targets);
+    for (const int32_t *row = items.rows; row < items.rows + items.count; row++) {
+        const row_key key = key_of(table, (uint32_t)*row);
+        const unsigned slot = (unsigned)slot_of(key, stamp, packer->target_hints, packer->target_keys, &n_targets);
         targets |= UINT64_C(1) << slot;
         tile->inputs_of[slot] |= input_bit;
-        *(label ? &weights[slot].positive : &weights[slot].negative) += factor * item->weight;
-        total += item->weight;
+        *(label ? &weights[slot].positive : &weights[slot].negative) += weight;
     }
     tile->targets_of[input] = targets;
     tile->n_targets = n_targets;
-    return total;
+    if (table == TABLE_OUTPUT && label) tile->noise[input] += items.weight * (float)items.count;
 }
 
 /* The same for any number of rows: when the tile is full, the example goes on in the next. Returns its input there. */
-INLINE int add_all_pairs(lane *lane, const example *example, int input, table_id table, const target *items, int n, const bool label) {
-    for (int room;; items += room, n -= room) {
-        tile *tile = lane->packer.open;
-        room = MIN(n, TILE_TARGETS - tile->n_targets);
-        const float weight = add_pairs(lane, input, table, items, room, label);
-        if (table == TABLE_OUTPUT && label) tile->noise[input] += weight;
-        if (room == n) return input;
-        if (tile->n_targets < TILE_TARGETS) continue;
+INLINE int add_all_pairs(lane *lane, const example *example, int input, table_id table, weighted_items items, const bool label) {
+    while (true) {
+        const int room = MIN(items.count, TILE_TARGETS - lane->packer.open->n_targets);
+        add_pairs(lane, input, table, (weighted_items){items.rows, room, items.weight}, label);
+        if (room == items.count) return input;
+        items.rows += room, items.count -= room;
+        if (lane->packer.open->n_targets < TILE_TARGETS) continue;
         close_tile(lane);
         input = add_input(lane, example);
     }
@@ -123,20 +121,21 @@ INLINE int add_all_pairs(lane *lane, const example *example, int input, table_id
 /* Hierarchical softmax: each node on a target's path is a pair whose label is the branch taken. */
 static int add_paths(lane *lane, const example *example, int input) {
     const ragged paths = lane->job->paths;
-    for (const target *item = example->targets; item < example->targets + example->n_targets; item++) {
-        for (int64_t i = paths.offsets[item->row], end = paths.offsets[item->row + 1]; i < end;) {
-            target nodes[2][TILE_TARGETS];
+    const weighted_items targets = example->targets;
+    for (const int32_t *row = targets.rows; row < targets.rows + targets.count; row++) {
+        for (int64_t i = paths.offsets[*row], end = paths.offsets[*row + 1]; i < end;) {
+            int32_t nodes[2][TILE_TARGETS];
             int n[2] = {0, 0};
             for (const int64_t stop = MIN(end, i + TILE_TARGETS); i < stop; i++) {
                 const int branch = paths.values[i] & 1;
-                nodes[0][n[0]] = nodes[1][n[1]] = (target){paths.values[i] >> 1, item->weight};
+                nodes[0][n[0]] = nodes[1][n[1]] = paths.values[i] >> 1;
                 n[0] += !branch, n[1] += branch;
             }
-            input = add_all_pairs(lane, example, input, TABLE_TREE, nodes[0], n[0], true);
-            input = add_all_pairs(lane, example, input, TABLE_TREE, nodes[1], n[1], false);
+            input = add_all_pairs(lane, example, input, TABLE_TREE, (weighted_items){nodes[0], n[0], targets.weight}, true);
+            input = add_all_pairs(lane, example, input, TABLE_TREE, (weighted_items){nodes[1], n[1], targets.weight}, false);
         }
-        if (!lane->job->negative) lane->packer.open->noise[input] += item->weight;
     }
+    if (!lane->job->negative) lane->packer.open->noise[input] += targets.weight * (float)targets.count;
     return input;
 }
 
@@ -146,9 +145,9 @@ void pack_example(lane *lane, const example *example) {
     if (packer->open->n_inputs == job->tile_inputs || packer->n_examples >= job->tile_examples) close_tile(lane);
     packer->n_examples++;
     int input = add_input(lane, example);
-    if (job->negative) input = add_all_pairs(lane, example, input, TABLE_OUTPUT, example->targets, example->n_targets, true);
+    if (job->negative) input = add_all_pairs(lane, example, input, TABLE_OUTPUT, example->targets, true);
     if (job->paths.offsets) input = add_paths(lane, example, input);
-    if (example->n_rivals) add_all_pairs(lane, example, input, TABLE_OUTPUT, example->rivals, example->n_rivals, false);
+    if (example->rivals.count) add_all_pairs(lane, example, input, TABLE_OUTPUT, example->rivals, false);
 }
 
 void pack_finish(lane *lane) {

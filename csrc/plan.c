@@ -8,7 +8,7 @@ enum { EVENTS_PER_RIVAL = 4, RIVALS = 3 };
 
 typedef struct {
     int32_t category, count, age;
-    target rows[RIVALS];
+    int32_t rows[RIVALS];
 } rival_pool;
 
 INLINE void emit(lane *lane, const example *example) {
@@ -37,58 +37,56 @@ INLINE void note_meeting(const training_job *job, int32_t a, int32_t b) {
     if (!__atomic_load_n(&job->met[b], __ATOMIC_RELAXED)) __atomic_store_n(&job->met[b], 1, __ATOMIC_RELAXED);
 }
 
-/* Negatives from the category of the input's item, weighing category_negative times its targets. Returns how many. */
-static int draw_rivals(lane *lane, rival_pool *pool, int32_t row, const target *targets, int n_targets) {
+/* Negatives from the category of the input's item, which together weigh category_negative times its targets. */
+static weighted_items draw_rivals(lane *lane, rival_pool *pool, int32_t row, weighted_items targets) {
     const training_job *job = lane->job;
     const int32_t category = job->categories[row];
-    if (category < 0) return 0;
+    if (category < 0) return (weighted_items){0};
     if (category != pool->category) *pool = (rival_pool){.category = category};
     if (pool->age % EVENTS_PER_RIVAL == 0) {
         int64_t first = job->category_offsets[category], size = job->category_offsets[category + 1] - first;
-        int32_t drawn = alias_draw(job->category_noise + first, size, random_next(&lane->random));
-        pool->rows[pool->age / EVENTS_PER_RIVAL % RIVALS].row = drawn;
+        pool->rows[pool->age / EVENTS_PER_RIVAL % RIVALS] =
+            alias_draw(job->category_noise + first, size, random_next(&lane->random));
         pool->count = MIN(pool->count + 1, RIVALS);
     }
     pool->age++;
-    float weight = 0;
-    for (int i = 0; i < n_targets; i++) weight += targets[i].weight * job->category_negative;
-    for (int i = 0; i < pool->count; i++) pool->rows[i].weight = weight / (float)pool->count;
-    return pool->count;
+    const float total = job->category_negative * targets.weight * (float)targets.count;
+    return (weighted_items){pool->rows, pool->count, total / (float)pool->count};
 }
 
 /* The event predicts each event in its window, and one of its session's purchases. */
 INLINE void plan_skip_gram(lane *lane, const segment *part, int32_t centre, rival_pool *pool) {
     const training_job *job = lane->job;
-    const event *events = part->events;
+    event *events = part->events;
     const int32_t row = events[centre].row, radius = events[centre].radius;
     int32_t first = job->forward_only && !part->is_basket ? centre : MAX(0, centre - radius);
     int32_t last = MIN(part->count - 1, centre + radius);
     if (job->times && !part->is_basket)
         first = within_span(job, events, centre, first), last = within_span(job, events, centre, last);
-    const int32_t skipped = job->skip_repeats ? row : -1;
-    const float *weights = lane->distance_weights + job->reach;
-    target *targets = lane->targets;
+    const int32_t skipped = events[centre].row = job->skip_repeats ? row : -1; /* one loop then skips the centre too */
+    int32_t *targets = lane->targets;
     int n = 0;
-    for (ptrdiff_t offset = first - centre; offset <= last - centre; offset++) {
-        const int32_t other = events[centre + offset].row;
-        targets[n] = (target){other, weights[offset]};
-        n += (offset != 0) & (other != skipped);
+    for (const event *other = events + first; other <= events + last; other++) {
+        const int32_t other_row = targets[n] = other->row;
+        n += other_row != skipped;
     }
+    events[centre].row = row;
+    if (job->met && centre < last) note_meeting(job, row, events[centre + 1].row);
+
     /* In a basket an event weighs the same however many partners it has. */
-    for (int i = 0; part->is_basket && i < n; i++) targets[i].weight = BASKET_WEIGHT / (float)n;
+    float weight = part->is_basket ? BASKET_WEIGHT / (float)MAX(n, 1) : 1;
     const int n_purchases = list_length(job->purchases, part->session);
     if (n_purchases) {
         int64_t chosen = (int64_t)random_below(random_next(&lane->random), (uint64_t)n_purchases);
-        int32_t bought = job->purchases.values[job->purchases.offsets[part->session] + chosen];
-        if (bought != row) targets[n++] = (target){bought, 1};
-        for (int i = 0; i < n; i++) targets[i].weight *= job->purchase_weight;
+        int32_t bought = targets[n] = job->purchases.values[job->purchases.offsets[part->session] + chosen];
+        n += bought != row;
+        weight *= job->purchase_weight;
         if (job->met) note_meeting(job, row, bought);
     }
     if (!n) return;
-    if (job->met && centre < last) note_meeting(job, row, events[centre + 1].row);
     row_key source = key_of(TABLE_INPUT, row);
-    example example = {.sources = &source, .n_sources = 1, .targets = targets, .n_targets = n, .rivals = pool->rows};
-    if (job->categories) example.n_rivals = draw_rivals(lane, pool, row, targets, n);
+    example example = {.sources = &source, .n_sources = 1, .targets = {targets, n, weight}};
+    if (job->categories) example.rivals = draw_rivals(lane, pool, row, example.targets);
     emit(lane, &example);
 }
 
@@ -99,8 +97,7 @@ INLINE void plan_bag(lane *lane, const segment *part, int32_t centre, const int3
     row_key *sources = lane->sources;
     int n = 0;
     for (; n < n_tags; n++) sources[n] = key_of(TABLE_TAG, tags[n]);
-    target predicted = {events[centre].row, 1};
-    example example = {.sources = sources, .targets = &predicted, .n_targets = 1, .forward = 1, .backward = 1};
+    example example = {.sources = sources, .targets = {&events[centre].row, 1, 1}, .forward = 1, .backward = 1};
     if (job->model == WINDOW_CONCAT) {
         if (n_tags != job->max_tags) return;
         for (int32_t other = centre - job->window; other <= centre + job->window; other++) {
@@ -133,8 +130,7 @@ void plan_segment(lane *lane, const segment *part) {
         else if (uses_bags(job)) plan_bag(lane, part, centre, tags, n_tags);
         for (int i = 0; job->tags_predict && i < n_tags; i++) {
             row_key source = key_of(TABLE_TAG, tags[i]);
-            target predicted = {part->events[centre].row, 1};
-            emit(lane, &(example){.sources = &source, .n_sources = 1, .targets = &predicted, .n_targets = 1});
+            emit(lane, &(example){.sources = &source, .n_sources = 1, .targets = {&part->events[centre].row, 1, 1}});
         }
     }
     lane->done.events += part->end - part->begin;

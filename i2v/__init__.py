@@ -1,15 +1,50 @@
 """Similar items from shopping sessions."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from i2v import objective
 from i2v.corpus import Sessions, read_sessions
 from i2v.errors import I2vError, InputError, ModelFileError, UnknownItemError
+from i2v.item2vec import Item2Vec
+from i2v.loading import load
+
+if TYPE_CHECKING:
+    from i2v import models, utils
+    from i2v.catalog import Catalog, read_catalog
+    from i2v.events import read_events
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Catalog",
     "I2vError",
     "InputError",
+    "Item2Vec",
     "ModelFileError",
     "Sessions",
     "UnknownItemError",
+    "load",
+    "models",
+    "objective",
+    "read_catalog",
+    "read_events",
     "read_sessions",
+    "utils",
 ]
+
+# Imported on first use, so that `import i2v` stays quick.
+_LAZY_MODULES = ("models", "utils")
+_LAZY_NAMES = {"Catalog": "catalog", "read_catalog": "catalog", "read_events": "events"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return import_module(f"i2v.{name}")
+    if name in _LAZY_NAMES:
+        return getattr(import_module(f"i2v.{_LAZY_NAMES[name]}"), name)
+    raise AttributeError(f"module 'i2v' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

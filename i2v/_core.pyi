@@ -50,3 +50,18 @@ class Trainer:
     def infer(
         self, seed: int, start_rate: float, end_rate: float, epochs: int, seconds: float, session: int
     ) -> int: ...
+
+LONGEST_COVISIT_LIST: int
+
+def count_covisits(
+    sessions: Any,
+    rows: np.ndarray,
+    n_rows: int,
+    baskets: np.ndarray | None,
+    backward: float,
+    width: int,
+    threads: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+def mean_of_neighbours(
+    neighbours: np.ndarray, shares: np.ndarray, vectors: np.ndarray, scales: np.ndarray, threads: int
+) -> np.ndarray: ...

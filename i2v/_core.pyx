@@ -1,7 +1,7 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """The thin layer over csrc. Every array is checked here, once, before C sees it."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 import numpy as np
 
@@ -64,3 +64,4 @@ cdef int require_offsets(const int64_t[::1] offsets, int64_t total, str name) ex
 
 include "_keys.pxi"
 include "_trainer.pxi"
+include "_covisits.pxi"

@@ -42,7 +42,7 @@ cdef extern from "train.h" nogil:
         const int64_t *category_offsets
         const alias_cell *category_noise
         window_model model
-        bint tags_predict, shrink_windows, forward_only, wants_loss, weigh_by_distance, skip_repeats
+        bint tags_predict, shrink_windows, forward_only, wants_loss, skip_repeats
         int32_t dimension, window, reach, negative, max_tags, padding_row
         float category_negative, purchase_weight, decay
         tile_kernel kernel
@@ -184,7 +184,7 @@ cdef class Trainer:
         c.window, c.negative, c.padding_row = job.window, job.negative, job.padding_row
         c.tags_predict, c.shrink_windows, c.forward_only = job.tags_predict, job.shrink_windows, job.forward_only
         c.category_negative, c.purchase_weight, c.decay = job.category_negative, job.purchase_weight, job.decay
-        c.wants_loss, c.weigh_by_distance, c.skip_repeats = job.wants_loss, job.weigh_by_distance, job.skip_repeats
+        c.wants_loss, c.skip_repeats = job.wants_loss, job.skip_repeats
         c.reach, c.max_tags = layout.reach, layout.max_tags
         c.tile_inputs, c.tile_examples = layout.tile_inputs, layout.tile_examples
         c.shared_negatives, c.fresh_negatives = layout.shared_negatives, layout.fresh_negatives

@@ -83,6 +83,13 @@ def _open_beside(path: PathLike) -> tuple[Path, Path, BinaryIO]:
         raise OSError(error.errno, f"Cannot write ({error.strerror})", os.fspath(path)) from None
 
 
+def remove_leftovers(path: PathLike) -> None:
+    """Delete the unfinished files of processes that were killed while writing `path`."""
+    target = Path(os.path.realpath(path))
+    for leftover in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.tmp"):
+        leftover.unlink(missing_ok=True)
+
+
 def _is_device(path: PathLike) -> bool:
     """Whether the path is /dev/null, a pipe or the like, which must be written to and never replaced."""
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)

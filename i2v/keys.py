@@ -68,7 +68,9 @@ class Keys:
                 except pa.ArrowInvalid:
                     continue
         elif len(twins := pc.filter(counts := pc.value_counts(text), pc.greater(counts.field(1), 1))):
-            raise InputError(f"the key {twins[0][0]} is both an integer and a string: one column cannot hold both")
+            raise InputError(
+                f"the key {twins[0][0]} is both an integer and a string: one column cannot hold both"
+            )
         return text
 
     def spelled(self) -> Any:

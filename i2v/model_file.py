@@ -1,4 +1,4 @@
-"""The model file: an uncompressed ZIP of one JSON header and NumPy arrays. docs/model-file.md has the format."""
+"""The model file: an uncompressed ZIP of a JSON header and NumPy arrays. See docs/model-file.md."""
 
 import json
 import math

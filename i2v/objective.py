@@ -20,7 +20,7 @@ def pair_loss(positive: float, negatives: ArrayLike) -> float:
 
 
 def noise_distribution(counts: ArrayLike, exponent: float = 0.75) -> np.ndarray:
-    """The chance of drawing each item as a negative: in proportion to count ** exponent, and 0 without a count.
+    """Each item's chance of being a negative: in proportion to count ** exponent, and 0 without a count.
 
     >>> noise_distribution([0.9, 0.09, 0.01], 0.75).round(3).tolist()
     [0.825, 0.147, 0.028]
@@ -48,7 +48,9 @@ def discard_probability(frequency: ArrayLike, threshold: float = 1e-5, rule: str
     frequency = np.asarray(frequency, np.float64)
     if not (threshold >= 0 and (frequency >= 0).all()):
         raise InputError("frequencies and the threshold must not be negative")
-    ratio = np.divide(threshold, frequency, out=np.ones_like(frequency), where=(frequency > 0) & (threshold > 0))
+    ratio = np.divide(
+        threshold, frequency, out=np.ones_like(frequency), where=(frequency > 0) & (threshold > 0)
+    )
     discard = np.maximum(0, 1 - np.sqrt(ratio) - (ratio if rule == "word2vec" else 0))
     return discard if frequency.ndim else float(discard)
 

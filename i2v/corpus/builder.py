@@ -15,7 +15,7 @@ MEMORY_SHARE = 0.25  # of the free memory; the tables need the rest
 
 
 class GrowingArray:
-    """A one-dimensional array that is only appended to. The file, in TMPDIR, has no name and leaves no trace."""
+    """A flat array that is only appended to. Its file, in TMPDIR, has no name and leaves no trace."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self._dtype = np.dtype(dtype)
@@ -32,7 +32,8 @@ class GrowingArray:
         self._length += len(values)
         size = len(self._memory) + len(data)
         if self._file is None and size > self._budget:
-            self._budget = int(MEMORY_SHARE * (available_memory() + len(self._memory)))
+            share = int(MEMORY_SHARE * (available_memory() + len(self._memory)))
+            self._budget = min(share, size + SMALL_BYTES)  # ask again soon: other arrays grow too
             if size > self._budget:
                 self._file = tempfile.TemporaryFile(prefix="i2v-")  # noqa: SIM115  (closed by finish)
                 self._file.write(self._memory)

@@ -24,7 +24,7 @@ def as_sessions(source: Any) -> Sessions:
         return read_sessions(source)
     if isinstance(source, Mapping) or hasattr(source, "columns"):
         raise InputError(
-            f"a {type(source).__name__} is not a list of sessions: pass its column of lists, or use read_events"
+            f"a {type(source).__name__} is not sessions: pass its column of lists, or use read_events"
         )
     if hasattr(source, "to_arrow"):  # Polars
         source = source.to_arrow()
@@ -73,5 +73,7 @@ def _encode_arrow(column: Any) -> Sessions:
                 builder.add(builder.keys.add(keys), ends)
             except TypeError as error:
                 place = np.searchsorted(ends, pc.index(keys.is_null(), True).as_py(), "right")
-                raise InputError(f"session {builder.sessions_read + place} (counting from 0): {error}") from None
+                raise InputError(
+                    f"session {builder.sessions_read + place} (counting from 0): {error}"
+                ) from None
     return builder.finish()

@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
-
 from i2v.corpus.builder import SessionsBuilder
 from i2v.corpus.sessions import Sessions
 from i2v.errors import InputError

@@ -47,7 +47,7 @@ class Job:
     negative: int = 0
     noise: Sampler | None = None
 
-    # Hierarchical softmax. A path's entries are 2 * node + branch, and sigmoid(score) is the chance of branch 0.
+    # Hierarchical softmax. A path holds 2 * node + branch, and sigmoid(score) is the chance of branch 0.
     tree: Table | None = None
     paths: Lists | None = None  # by row
 
@@ -59,7 +59,6 @@ class Job:
     padding_row: int = -1  # the input that concatenation puts past a session's ends
 
     # Objectives for shops, with skip-gram.
-    weigh_by_distance: bool = False  # a pair weighs 1 / distance
     skip_repeats: bool = False  # an item and itself are no pair
     baskets: np.ndarray | None = None  # bool (sessions)
     purchases: Lists | None = None  # by session: rows that each of its events also predicts
@@ -75,4 +74,6 @@ class Job:
     deterministic: bool = False
 
     def tables(self) -> list[Table]:
-        return [table for table in (self.inputs, self.outputs, self.tree, self.tag_table) if table is not None]
+        return [
+            table for table in (self.inputs, self.outputs, self.tree, self.tag_table) if table is not None
+        ]

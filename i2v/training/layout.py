@@ -32,7 +32,7 @@ class Layout:
 
 
 def instruction_set() -> str:
-    """The tile kernel's instruction set: the fastest that this processor has, or the one that I2V_ISA names."""
+    """The tile kernel's instruction set: this processor's fastest, or the one that I2V_ISA names."""
     name = os.environ.get("I2V_ISA", "").lower() or INSTRUCTION_SETS[0]
     if name not in INSTRUCTION_SETS:
         raise InputError(f"I2V_ISA is {name!r}, and this processor has {', '.join(INSTRUCTION_SETS)}")
@@ -56,12 +56,16 @@ def lay_out(job: Job, inference: bool = False) -> Layout:
     lane_events = E("LANE", 2048 if job.deterministic else 16384)
     return Layout(
         instruction_set=instruction_set(),
-        threads=min(thread_count(job.workers), -(-len(job.sessions) // 8) or 1 if inference else -(-events // lane_events) or 1),
+        threads=min(
+            thread_count(job.workers),
+            -(-len(job.sessions) // 8) or 1 if inference else -(-events // lane_events) or 1,
+        ),
         reach=reach,
         max_tags=max_tags,
-        tile_inputs=E("IN", 16), tile_examples=E("EX", 64),
-        shared_negatives=E("NEG", 16),
-        fresh_negatives=E("FRESH", 8),
+        tile_inputs=E("IN", 24),
+        tile_examples=E("EX", 64),
+        shared_negatives=E("NEG", 8),
+        fresh_negatives=E("FRESH", 4),
         lane_events=lane_events,
         round_lanes=E("LANES", 8) if job.deterministic else 0,
     )

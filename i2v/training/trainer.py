@@ -61,7 +61,7 @@ class Trainer:
         self._native = _core.Trainer(job, lay_out(job))
 
     def run_epoch(self, schedule: Schedule, progress: Progress) -> Iterator[Progress]:
-        """Train the rest of an epoch, yielding several times a second, with no thread running, and at its end."""
+        """Train the rest of an epoch. Yields, with no thread running, several times a second and at the end."""
         epoch = progress.epoch
         plan = derive_seed(schedule.seed, "epoch", epoch), schedule.rate(epoch), schedule.rate(epoch + 1)
         while True:
@@ -83,10 +83,11 @@ def infer_tags(job: Job, schedule: Schedule) -> np.ndarray:
     """
     n = len(job.sessions)
     vectors = aligned_zeros((n, job.inputs.values.shape[1]))
-    tables = {name: getattr(job, name) for name in ("inputs", "outputs", "tree")}
     job = replace(
         job,
-        **{name: table and Table(table.values, frozen=True) for name, table in tables.items()},
+        inputs=Table(job.inputs.values, frozen=True),
+        outputs=job.outputs and Table(job.outputs.values, frozen=True),
+        tree=job.tree and Table(job.tree.values, frozen=True),
         model="none" if job.tags_predict else job.model,
         tag_table=Table(vectors),
         tags=Lists(np.arange(n + 1, dtype=np.int64), np.arange(n, dtype=np.int32)),

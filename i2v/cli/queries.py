@@ -1,0 +1,63 @@
+"""What the commands that query a model share: the model, its keys, the filters and the output."""
+
+import argparse
+import json
+from typing import Any
+
+from i2v.corpus.text import tokenise_files
+from i2v.errors import InputError
+from i2v.files import find_files
+from i2v.filters import other_spelling
+from i2v.keys import Key
+from i2v.loading import load
+from i2v.store import ItemModel, Ranking
+
+
+def open_model(path: str) -> Any:
+    model = load(path, mmap=True)
+    if not isinstance(model, ItemModel):
+        raise InputError(f"{path} holds a {type(model).__name__}; this command takes what `i2v train` writes")
+    return model
+
+
+def typed_keys(model: ItemModel, texts: list[str]) -> list[Key]:
+    """Arguments are text, and a model's keys may be integers."""
+    items = model.store.items
+    try:
+        rows = items.keys.find(texts).tolist()
+    except UnicodeError as error:
+        raise InputError(f"the key {error.object!r} is not UTF-8 text") from None  # type: ignore[attr-defined]
+    twins = [None if row >= 0 else other_spelling(items, text) for text, row in zip(texts, rows, strict=True)]
+    return [text if twin is None else twin for text, twin in zip(texts, twins, strict=True)]
+
+
+def add_filter_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("filters, applied before the top k")
+    group.add_argument("--among", metavar="FILE", help="only the items in this file, one a line")
+    group.add_argument("--exclude", metavar="FILE", help="none of the items in this file, one a line")
+    group.add_argument("--min-score", type=float, metavar="X", help="none that score lower")
+    group.add_argument(
+        "--min-support", type=int, metavar="N", help="only items that met another in N sessions"
+    )
+    group.add_argument(
+        "--active-within", metavar="SPAN", help="only items seen this close to the log's end, like 30d"
+    )
+
+
+def filters_from(args: argparse.Namespace, model: ItemModel) -> dict[str, Any]:
+    filters = {name: getattr(args, name) for name in ("min_score", "min_support", "active_within")}
+    for name in ("among", "exclude"):
+        if (path := getattr(args, name)) is not None:
+            texts = [str(key) for key in tokenise_files(find_files(path), separator="\t").keys.tolist()]
+            filters[name] = typed_keys(model, texts)
+            if texts and model.store.items.keys.find(filters[name]).max() < 0:
+                raise InputError(f"{path} names no item of the model; its first line is {texts[0]!r:.60}")
+    return filters
+
+
+def print_ranking(ranking: Ranking, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps([{"item": key, "score": score} for key, score in ranking]))
+        return
+    for key, score in ranking:
+        print(key if str(key).isprintable() else repr(key), f"{score:.4f}", sep="\t")

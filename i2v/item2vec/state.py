@@ -1,0 +1,49 @@
+"""All that a trained Item2Vec holds, and its form in the model file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from i2v.covisits import Covisits
+from i2v.items import Items, stored_array
+from i2v.store import VectorStore
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    store: VectorStore
+    context: np.ndarray  # float32 (items, size), read-only
+    squares: np.ndarray | None  # float32 (2, items): Adagrad's state for the input and context tables
+    covisits: Covisits
+    trained_with: dict[str, Any]  # the settings, with their defaults filled in
+    history: list[dict[str, Any]]
+
+    def __post_init__(self) -> None:
+        self.context.flags.writeable = False
+
+    def inputs(self, rows: Any = slice(None)) -> np.ndarray:
+        vectors = self.store.vectors[rows]
+        return vectors - self.context[rows] if self.trained_with["add_context"] else vectors
+
+    def meta(self) -> dict[str, Any]:
+        return {"trained_with": self.trained_with, "history": self.history}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"vectors": self.store.vectors, "context": self.context}
+        arrays |= self.store.items.arrays() | self.covisits.arrays()
+        return arrays if self.squares is None else arrays | {"squares": self.squares}
+
+    @classmethod
+    def restore(cls, meta: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> "State":
+        items = Items.from_arrays(arrays)
+        shape = len(items), meta["trained_with"]["vector_size"]
+        return cls(
+            VectorStore(items, stored_array(arrays, "vectors", np.float32, *shape)),
+            stored_array(arrays, "context", np.float32, *shape),
+            stored_array(arrays, "squares", np.float32, 2, len(items)) if "squares" in arrays else None,
+            Covisits.from_arrays(arrays, len(items)),
+            dict(meta["trained_with"]),
+            list(meta["history"]),
+        )

@@ -1,0 +1,114 @@
+"""Items and their vectors: the part of a model that answers `similar`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from i2v.errors import InputError, UnknownItemError
+from i2v.filters import Filters, other_spelling
+from i2v.items import Items
+from i2v.keys import Key
+from i2v.search import cosines, row_norms
+
+Ranking = list[tuple[Key, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class VectorStore:
+    """Never changed once a model has it, so what is derived from it can be cached."""
+
+    items: Items
+    vectors: np.ndarray  # float32 (items, size), read-only; zero where not items.learned
+
+    def __post_init__(self) -> None:
+        self.vectors.flags.writeable = False
+
+    @cached_property
+    def key_list(self) -> list[Key]:
+        return self.items.keys.tolist()
+
+    @cached_property
+    def norms(self) -> np.ndarray:
+        return row_norms(self.vectors)
+
+    def row(self, key: Key) -> int:
+        """The row of an item that has a learned vector."""
+        try:
+            row = int(self.items.keys.find([key])[0])
+        except (TypeError, UnicodeError) as error:
+            raise UnknownItemError(str(error)) from None
+        if row < 0:
+            twin = other_spelling(self.items, key)
+            raise UnknownItemError(
+                f"the model has no item {key!r}" + ("" if twin is None else f", but {twin!r}")
+            )
+        if not self.items.learned[row]:
+            raise UnknownItemError(f"{key!r} has no learned vector: it was never trained beside another item")
+        return row
+
+    def ranking(self, scores: np.ndarray, k: int, filters: Filters, without: Any = ()) -> Ranking:
+        """The k best items that pass the filters and are not among the rows `without`. Overwrites `scores`."""
+        allowed = filters.allowed(self.items)
+        allowed[np.asarray(without, np.intp)] = False
+        rows = filters.best(scores, allowed, k)
+        return list(zip(self.items.keys.tolist(rows), scores[rows].tolist(), strict=True))
+
+
+class ItemModel:
+    """The queries that need nothing but a vector for each item."""
+
+    _store: VectorStore | None = None
+    __iter__ = None  # or Python would iterate by asking for the keys 0, 1, 2...
+
+    @property
+    def store(self) -> VectorStore:
+        if self._store is None:
+            raise InputError("the model has not been trained: call fit first")
+        return self._store
+
+    @property
+    def keys(self) -> list[Key]:
+        """The item of each row."""
+        return self.store.key_list
+
+    @property
+    def vectors(self) -> np.ndarray:
+        """Read-only float32 (items, vector_size). An item without a learned vector has a row of zeros."""
+        return self.store.vectors
+
+    @property
+    def items(self) -> Any:
+        """An Arrow table with a row for each key: item, count, support, last_seen, cold and learned."""
+        return self.store.items.to_arrow()
+
+    def __len__(self) -> int:
+        return 0 if self._store is None else len(self._store.items)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, key: Key) -> np.ndarray:
+        return self.vectors[self.store.row(key)]
+
+    def __contains__(self, key: Key) -> bool:
+        """Whether the item has a learned vector."""
+        try:
+            self.store.row(key)
+        except UnknownItemError:
+            return False
+        return True
+
+    def similar(self, key: Key, k: int = 10, among: Any = None, **filters: Any) -> Ranking:
+        """The k other items whose `vectors` have the highest cosine with this item's, as (key, cosine).
+
+        Takes the filters `among`, `exclude`, `min_score`, `min_support` and `active_within`.
+
+        Raises:
+            UnknownItemError: The item is unknown, or never met another item.
+        """
+        store = self.store
+        row = store.row(key)
+        scores = cosines(store.vectors, store.norms, store.vectors[row])
+        return store.ranking(scores, k, Filters(among=among, **filters), without=[row])

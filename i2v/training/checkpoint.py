@@ -1,0 +1,90 @@
+"""The state of a job in mid-training, in a model file of its own kind."""
+
+import hashlib
+import os
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+import i2v
+from i2v import model_file
+from i2v.errors import InputError, ModelFileError
+from i2v.files import PathLike, remove_leftovers, require_writable
+from i2v.items import stored_array
+from i2v.training.job import Job
+from i2v.training.layout import instruction_set
+from i2v.training.trainer import Progress
+
+KIND = "Checkpoint"
+
+
+class Checkpoint:
+    def __init__(self, path: PathLike, job: Job, settings: dict[str, Any]) -> None:
+        """`settings` are all those that affect the result."""
+        self._path = os.path.expanduser(path)
+        self._arrays = {} if job.met is None else {"met": job.met}
+        for index, table in enumerate(job.tables()):
+            self._arrays[f"table_{index}"] = table.values
+            if table.squares is not None:
+                self._arrays[f"squares_{index}"] = table.squares
+        self._identity = {**settings, **_describe_data(job)}
+        if job.deterministic:  # other arithmetic would end on other bits
+            family = "baseline" if instruction_set() == "baseline" else "AVX2 or AVX-512"
+            self._identity |= {"i2v version": i2v.__version__, "instruction set": family}
+        remove_leftovers(self._path)
+        require_writable(self._path, sum(array.nbytes for array in self._arrays.values()))
+
+    def save(self, progress: Progress, history: list[dict[str, Any]]) -> None:
+        meta = {"identity": self._identity, "progress": asdict(progress), "history": history}
+        model_file.write(self._path, model_file.Stored(KIND, meta, self._arrays))
+
+    def restore(self) -> tuple[Progress, list[dict[str, Any]]]:
+        """Fill the job's arrays from the file, and say where it stood. Without a file, that is the start."""
+        if not os.path.exists(self._path) or not os.path.getsize(self._path):
+            return Progress(), []
+        stored = model_file.read(self._path, mmap=True)
+        if stored.kind != KIND:
+            raise InputError(f"{self._path} is a model, not a checkpoint: give the checkpoint another path")
+        try:
+            self._refuse_other_runs(stored.meta["identity"])
+            for name, array in self._arrays.items():
+                np.copyto(array, stored_array(stored.arrays, name, array.dtype, *array.shape))
+            return Progress(**stored.meta["progress"]), list(stored.meta["history"])
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError) as error:
+            raise ModelFileError(f"{self._path} is damaged: {error}") from error
+
+    def _refuse_other_runs(self, theirs: dict[str, Any]) -> None:
+        differences = [
+            f"its {name.removesuffix(' digest')} are different"
+            if name.endswith(" digest")
+            else f"{name} was {theirs.get(name)!r} and is {value!r}"
+            for name, value in self._identity.items()
+            if theirs.get(name) != value
+        ]
+        if differences:
+            raise InputError(
+                f"{self._path} is the checkpoint of another run ({'; '.join(differences)}): "
+                "delete it or choose another path"
+            )
+
+
+def _describe_data(job: Job) -> dict[str, Any]:
+    sessions = job.sessions
+    parts = {
+        "item keys": sessions.keys.buffers(),
+        "sessions": (sessions.tokens, sessions.offsets),
+        "baskets": (job.baskets,),
+        "purchases": job.purchases or (),
+        "categories": (job.categories,),
+        "times": () if sessions.max_span is None else (sessions.times,),
+    }
+    described: dict[str, Any] = {"the number of events": len(sessions.tokens), "max_span": sessions.max_span}
+    for name, arrays in parts.items():
+        digest = hashlib.sha256()
+        for array in arrays:
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+        described[f"{name} digest"] = digest.hexdigest()
+    return described
