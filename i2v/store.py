@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from i2v.errors import InputError, UnknownItemError
-from i2v.filters import Filters, other_spelling
+from i2v.filters import Filters, checked_k, other_spelling
 from i2v.items import Items
 from i2v.keys import Key
 from i2v.search import cosines, row_norms
@@ -112,3 +112,34 @@ class ItemModel:
         row = store.row(key)
         scores = cosines(store.vectors, store.norms, store.vectors[row])
         return store.ranking(scores, k, Filters(among=among, **filters), without=[row])
+
+    def similar_table(
+        self, k: int = 10, exact: bool | None = None, among: Any = None, items: Any = None, **filters: Any
+    ) -> Any:
+        """The neighbours of `items`, by default all, as an Arrow table: item, rank, neighbour, score, support."""
+        import pyarrow as pa
+
+        from i2v.neighbours.exact import search
+
+        store, chosen = self.store, Filters(among=among, **filters)
+        if items is None:
+            queries = np.flatnonzero(store.items.learned)
+        else:
+            queries = np.array([store.row(key) for key in items], np.intp)
+        candidates = np.flatnonzero(chosen.allowed(store.items))
+        rows, scores = search(
+            store.vectors, store.norms, queries, candidates, min(checked_k(k), len(candidates))
+        )
+        query, place = np.nonzero(
+            (rows >= 0) & (scores >= (-np.inf if chosen.min_score is None else chosen.min_score))
+        )
+        keys, found = store.items.keys.to_arrow(), rows[query, place]
+        return pa.table(
+            {
+                "item": keys.take(queries[query]),
+                "rank": (place + 1).astype(np.int32),
+                "neighbour": keys.take(found),
+                "score": scores[query, place],
+                "support": store.items.support[found],
+            }
+        )

@@ -1,0 +1,1 @@
+"""The neighbours of many items at once."""
