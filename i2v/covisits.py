@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +15,15 @@ WIDTH = 32  # 196 bytes an item
 FULL_SHARE = 65535
 _SAMPLED_STEPS = 1 << 20
 _BYTES_AT_ONCE = 1 << 25
+_MERGED_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
 class Covisits:
-    """Events within ten steps are a pair of weight 1 / distance. In a basket, an event's partners weigh 4 in all."""
+    """Events within ten steps are a pair of weight 1 / distance. In a basket, an event's pairs sum to 4."""
 
     neighbours: np.ndarray  # int32 (items, width): rows, strongest first
-    shares: (
-        np.ndarray
-    )  # uint16 (items, width): of the item's total, in units of 1 / FULL_SHARE; 0 ends the list
+    shares: np.ndarray  # uint16 (items, width): of the total, in units of 1 / FULL_SHARE; 0 ends the list
     totals: np.ndarray  # float32 (items): the weight of all its pairs with other items, listed or not
 
     @classmethod
@@ -50,24 +50,56 @@ class Covisits:
         shares = stored_array(arrays, "covisit_shares", np.uint16, *neighbours.shape)
         return cls(neighbours, shares, stored_array(arrays, "covisit_totals", np.float32, n_rows))
 
-    def smooth(self, vectors: np.ndarray, strength: float, threads: int, first_row: int = 0) -> None:
-        """Turn each vector from `first_row` on toward its co-visited items' mean direction, keeping its length.
+    def merged(self, newer: "Covisits") -> "Covisits":
+        """The strongest of both lists' summed weights. `newer` may have further rows."""
+        extra = len(newer.totals) - len(self.totals)
+        neighbours, shares = (np.pad(table, ((0, extra), (0, 0))) for table in (self.neighbours, self.shares))
+        old_totals = np.pad(self.totals, (0, extra))
+        totals = old_totals + newer.totals
+        changed = np.flatnonzero(newer.totals)
+        for rows in np.array_split(changed, 1 + len(changed) // _MERGED_AT_ONCE):
+            fraction = (newer.totals[rows] / totals[rows])[:, None]
+            neighbours[rows], shares[rows] = _strongest(
+                np.hstack([neighbours[rows], newer.neighbours[rows]]),
+                np.hstack([shares[rows] * (1 - fraction), newer.shares[rows] * fraction]),
+                neighbours.shape[1],
+            )
+        return Covisits(neighbours, shares, totals)
 
-        The direction is that of the unit vector plus `strength` times the mean of its neighbours' unit vectors.
-        Rows go a block at a time, rarest first, so that no second table is needed.
+    def smooth(self, vectors: np.ndarray, strengths: np.ndarray, threads: int) -> None:
+        """Turn each vector toward its co-visited items' mean direction, keeping its length.
+
+        The direction is that of the unit vector plus its strength times the mean of its neighbours' unit
+        vectors. Rows go a block at a time, rarest first, so that no second table is needed.
         """
         norms = row_norms(vectors)
-        scales = np.divide(strength, norms, out=np.zeros_like(norms), where=norms > 0)
+        scales = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+        turning = np.flatnonzero(strengths)
         block = max(1, _BYTES_AT_ONCE // vectors[0].nbytes)
-        for end in range(len(vectors), first_row, -block):
-            rows = slice(max(first_row, end - block), end)
+        for end in range(len(turning), 0, -block):
+            rows: Any = turning[max(0, end - block) : end]
+            if rows[-1] - rows[0] < len(rows):  # a slice copies nothing
+                rows = slice(rows[0], rows[-1] + 1)
             turned = _core.mean_of_neighbours(
                 self.neighbours[rows], self.shares[rows], vectors, scales, threads
             )
-            turned *= norms[rows, None]
+            turned *= (norms[rows] * strengths[rows])[:, None]
             turned += vectors[rows]
             lengths = row_norms(turned)
-            np.multiply(turned, (norms[rows] / np.where(lengths > 0, lengths, 1))[:, None], out=vectors[rows])
+            turned *= (norms[rows] / np.where(lengths > 0, lengths, 1))[:, None]
+            vectors[rows] = turned
+
+
+def _strongest(neighbours: np.ndarray, shares: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Joins the entries of a list that name one row, of which there are at most two, and keeps the best."""
+    order = np.argsort(np.where(shares > 0, neighbours, -1), axis=1)
+    neighbours, shares = (np.take_along_axis(table, order, 1) for table in (neighbours, shares))
+    twice = (neighbours[:, 1:] == neighbours[:, :-1]) & (shares[:, :-1] > 0)
+    shares[:, :-1] += shares[:, 1:] * twice
+    shares[:, 1:] *= ~twice
+    order = np.argsort(-shares, axis=1, kind="stable")[:, :width]
+    neighbours, shares = (np.take_along_axis(table, order, 1) for table in (neighbours, shares))
+    return neighbours * (shares > 0), np.clip(np.rint(shares), shares > 0, FULL_SHARE)
 
 
 def reversibility(sessions: Sessions) -> float:

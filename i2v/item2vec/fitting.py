@@ -1,4 +1,4 @@
-"""The steps of a fit: vocabulary, tables, epochs, co-visitations, final vectors."""
+"""The steps of a fit or an update: vocabulary, tables, epochs, co-visitations, final vectors."""
 
 import warnings
 from types import SimpleNamespace
@@ -8,11 +8,14 @@ import numpy as np
 
 from i2v import _core
 from i2v.corpus import Sessions
-from i2v.covisits import WIDTH, Covisits, reversibility
+from i2v.covisits import WIDTH, Covisits
 from i2v.errors import InputError
 from i2v.files import PathLike
-from i2v.item2vec.job import make_job
+from i2v.filters import other_spelling
+from i2v.item2vec.habits import Habits
+from i2v.item2vec.job import baskets_of, make_job
 from i2v.item2vec.state import State
+from i2v.item2vec.trend import Trend
 from i2v.items import Items
 from i2v.machine import require_memory, thread_count
 from i2v.store import VectorStore
@@ -22,7 +25,11 @@ from i2v.training.checkpoint import Checkpoint
 from i2v.training.epochs import run_epochs
 from i2v.training.trainer import derive_seed
 
+Tables = tuple[np.ndarray, np.ndarray]  # input and context
+
 START_LENGTH = 0.8
+_FIXED_BY_FIT = ("vector_size", "optimizer", "add_context")
+_CHECKED_KEYS = 1000
 _NOT_IN_RESULT = ("workers", "progress")
 _OTHER_BYTES = 6 * WIDTH + 100  # for each item, beside its two rows
 
@@ -37,47 +44,119 @@ def fit(settings: SimpleNamespace, sessions: Sessions, catalog: Any, checkpoint:
     if len(sessions.tokens) <= len(sessions) and np.diff(sessions.offsets).max() < 2:
         example = sessions.keys.tolist([0])[0]
         raise InputError(f"no session has two events, so there is nothing to learn; one is [{example!r:.80}]")
+    state = _train(settings, sessions, items, rows, catalog, checkpoint, None)
+    if not items.learned.any():
+        warnings.warn(
+            "no item was trained beside a different one, so none has a learned vector", stacklevel=3
+        )
+    return state
+
+
+def update(settings: SimpleNamespace, sessions: Sessions, catalog: Any, old: State) -> State:
+    """A new State, which shares no array that training writes with the old one."""
+    for name in _FIXED_BY_FIT:
+        if (value := getattr(settings, name)) != old.trained_with[name]:
+            raise InputError(
+                f"the model was trained with {name}={old.trained_with[name]!r}: {value!r} needs a new fit"
+            )
+    if not len(sessions.tokens):
+        raise InputError("there are no sessions")
+    known = old.store.items
+    items, rows = known.extended(sessions, settings.min_count)
+    if not ((rows >= 0) & (rows < len(known))).any():
+        for key in sessions.keys.tolist(np.argsort(-sessions.counts)[:_CHECKED_KEYS]):
+            if (twin := other_spelling(known, key)) is not None:
+                raise InputError(
+                    f"the sessions have the key {key!r} where the model has {twin!r}: "
+                    "give the ids the type that they had in training"
+                )
+    return _train(settings, sessions, items, rows, catalog, None, old)
+
+
+def _train(
+    settings: SimpleNamespace,
+    sessions: Sessions,
+    items: Items,
+    rows: np.ndarray,
+    catalog: Any,
+    checkpoint: PathLike | None,
+    old: State | None,
+) -> State:
+    """`items` has counted the sessions already. Only the rows of their items change."""
     require_memory(
         model_bytes(len(items), settings.vector_size),
         f"a model of {len(items):,} items with vector_size {settings.vector_size}",
     )
     threads = thread_count(settings.workers)
-    inputs, context = _first_tables(settings, len(items), threads)
-    squares = np.zeros((2, len(items)), np.float32) if settings.optimizer == "adagrad" else None
-    tables = [
-        Table(values, None if squares is None else squares[i]) for i, values in enumerate((inputs, context))
-    ]
-    job = make_job(settings, sessions, rows, items.counts, (tables[0], tables[1]), items.learned, catalog)
-    baskets = job.baskets
     recorded = {name: value for name, value in vars(settings).items() if name not in _NOT_IN_RESULT}
-    history = run_epochs(
+    history = [] if old is None else old.history
+    seed = settings.seed if old is None else derive_seed(settings.seed, "update", len(history))
+    new_share = np.zeros(len(items), np.float32)  # of each row's events
+    counted = (rows >= 0) & (sessions.counts > 0)
+    new_share[rows[counted]] = sessions.counts[counted] / items.counts[rows[counted]]
+    present = new_share > 0
+
+    # Before the tables exist, so that these samples add nothing to the peak of memory.
+    baskets = baskets_of(sessions, settings.context)
+    habits = Habits.learn(sessions, baskets, old and old.habits)
+    if old is None:
+        trend = Trend.learn(sessions, rows, len(items))
+        inputs, context = _first_tables(settings, len(items), seed, threads)
+    else:
+        trend = old.trend and old.trend.extended(sessions, rows, len(items))
+        inputs, context = _carried_tables(settings, old, present, items.learned, seed, threads)
+        new_share[present & ~items.learned] = 1
+    squares = np.zeros((2, len(items)), np.float32) if settings.optimizer == "adagrad" else None
+    if squares is not None and old is not None and old.squares is not None:
+        squares[:, : len(old.context)] = old.squares * old.store.items.learned
+
+    # Absent items serve as negatives but stay put: nothing here would pull them back.
+    locks = None if present.all() else present.astype(np.float32)
+    tables = (
+        Table(inputs, None if squares is None else squares[0]),
+        Table(context, None if squares is None else squares[1], locks),
+    )
+    job = make_job(settings, sessions, rows, items.counts, tables, items.learned, catalog)
+    epochs = run_epochs(
         job,
-        Schedule(settings.epochs, settings.alpha, settings.min_alpha, settings.seed),
+        Schedule(settings.epochs, settings.alpha, settings.min_alpha, seed),
         settings.progress,
         None if checkpoint is None else Checkpoint(checkpoint, job, recorded),
     )
     del job
-    if not items.learned.any():
-        warnings.warn(
-            "no item was trained beside a different one, so none has a learned vector", stacklevel=3
-        )
+    history = history + [epoch | {"epoch": len(history) + epoch["epoch"]} for epoch in epochs]
 
-    covisits = Covisits.count(sessions, rows, len(items), baskets, reversibility(sessions), threads)
+    covisits = Covisits.count(sessions, rows, len(items), baskets, habits.backward[0], threads)
+    if old is not None:
+        covisits = old.covisits.merged(covisits)
     unlearned = np.flatnonzero(~items.learned)
     inputs[unlearned] = context[unlearned] = 0
     if settings.add_context:
-        inputs += context
-    if settings.smoothing:
-        covisits.smooth(inputs, settings.smoothing, threads)
-    return State(VectorStore(items, inputs), context, squares, covisits, recorded, history)
+        np.add(inputs, context, out=inputs, where=True if locks is None else present[:, None])
+    if settings.smoothing:  # an old vector has been smoothed for its old events
+        covisits.smooth(inputs, settings.smoothing * new_share, threads)
+    return State(VectorStore(items, inputs), context, squares, covisits, habits, trend, recorded, history)
 
 
-def _first_tables(settings: SimpleNamespace, n_rows: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
+def _first_tables(settings: SimpleNamespace, n_rows: int, seed: int, threads: int) -> Tables:
     """word2vec starts with small inputs and zero contexts. Where the two will be added, they start equal and
     longer, so that two items resemble each other as soon as they have met."""
-    size, seed = settings.vector_size, derive_seed(settings.seed, "start")
+    size = settings.vector_size
     scales = (START_LENGTH * (3 / size) ** 0.5,) * 2 if settings.add_context else (1 / size, 0)
     inputs, context = aligned_zeros((n_rows, size)), aligned_zeros((n_rows, size))
     for table, scale in zip((inputs, context), scales, strict=True):
-        _core.fill_uniform(table, 0, scale, seed, threads)
+        _core.fill_uniform(table, 0, scale, derive_seed(seed, "start"), threads)
+    return inputs, context
+
+
+def _carried_tables(
+    settings: SimpleNamespace, old: State, present: np.ndarray, learned: np.ndarray, seed: int, threads: int
+) -> Tables:
+    """Longer copies of the old tables. An absent item's input is never read, so it keeps its final vector."""
+    inputs, context = (aligned_zeros((len(present), settings.vector_size)) for _ in range(2))
+    inputs[: len(old.context)], context[: len(old.context)] = old.store.vectors, old.context
+    if settings.add_context:
+        np.subtract(inputs, context, out=inputs, where=present[:, None])
+    if len(fresh := np.flatnonzero(present & ~learned)):
+        inputs[fresh], context[fresh] = _first_tables(settings, len(fresh), seed, threads)
     return inputs, context

@@ -1,16 +1,22 @@
 """The Item2Vec class."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from i2v import model_file
 from i2v.corpus import as_sessions
+from i2v.errors import InputError, UnknownItemError
 from i2v.files import PathLike, require_writable
+from i2v.filters import Filters
 from i2v.item2vec import fitting
+from i2v.item2vec.alignment import aligned
+from i2v.item2vec.recommender import Recommender
 from i2v.item2vec.settings import Settings
 from i2v.item2vec.state import State
-from i2v.store import ItemModel
+from i2v.keys import Key
+from i2v.store import ItemModel, Ranking
 
 
 class Item2Vec(Settings, ItemModel):
@@ -22,6 +28,7 @@ class Item2Vec(Settings, ItemModel):
     """
 
     _state: State
+    _recommender: Recommender
 
     def fit(self, sessions: Any, catalog: Any = None, checkpoint: PathLike | None = None) -> "Item2Vec":
         """Train from scratch. If it fails or is interrupted, the model stays as it was.
@@ -40,8 +47,93 @@ class Item2Vec(Settings, ItemModel):
         self._adopt(fitting.fit(self.resolved(len(sessions.tokens)), sessions, catalog, checkpoint))
         return self
 
+    def update(self, new_sessions: Any, catalog: Any = None) -> "Item2Vec":
+        """Go on training with sessions that the model has not seen, and add their new items.
+
+        Old items keep their rows, and those that do not occur keep their vectors exactly. If it fails or is
+        interrupted, the model stays as it was. The arguments are those of `fit`.
+        """
+        old = self.state
+        self.settings()
+        sessions = as_sessions(new_sessions)
+        settings = self.resolved(int(old.store.items.counts.sum()) + len(sessions.tokens))
+        self._adopt(fitting.update(settings, sessions, catalog, old))
+        return self
+
+    def align_to(self, previous_model: ItemModel) -> "Item2Vec":
+        """Rotate this model onto an earlier one, so that vectors stored from that one stay comparable.
+
+        No cosine, neighbour or recommendation within this model changes.
+        """
+        if not isinstance(previous_model, ItemModel):
+            raise InputError(f"align_to takes a model of items, not a {type(previous_model).__name__}")
+        self._adopt(aligned(self.state, previous_model.store))
+        return self
+
+    def recommend(
+        self,
+        session: Iterable[Key],
+        k: int = 10,
+        exclude_seen: bool = True,
+        among: Any = None,
+        *,
+        blend: bool = True,
+        basket: bool | None = None,
+        **filters: Any,
+    ) -> Ranking:
+        """The k items most likely to come next, as (key, probability). Takes the filters of `similar`.
+
+        Args:
+            session: Item keys, oldest first. Unknown ones are skipped.
+            exclude_seen: If False, the session's own items compete, by how often shoppers went back to one.
+            blend: If False, rank by the vectors and each item's support, without co-visitations, trend or
+                the habit of going back.
+            basket: The order means nothing: predict the rest of the basket. By default so for a set, and
+                if the model was trained mostly on baskets.
+
+        Raises:
+            UnknownItemError: The model knows no item of the session.
+        """
+        _ = self.state
+        session = list(session) if hasattr(session, "__next__") else session
+        if not len(self._recommender.known_rows(session)):
+            raise UnknownItemError(self._recommender.describe_unknown(session))
+        return self.recommend_many([session], k, exclude_seen, among, blend=blend, basket=basket, **filters)[
+            0
+        ]
+
+    def recommend_many(
+        self,
+        sessions: Iterable[Iterable[Key]],
+        k: int = 10,
+        exclude_seen: bool = True,
+        among: Any = None,
+        *,
+        blend: bool = True,
+        basket: bool | None = None,
+        **filters: Any,
+    ) -> list[Ranking]:
+        """`recommend` for each session, several times faster. One with no known item gets an empty list."""
+        _ = self.state
+        chosen = Filters(among=among, **filters)
+        return list(self._recommender.rankings(sessions, k, chosen, exclude_seen, blend, basket))
+
+    def complements(
+        self, key: Key, k: int = 10, among: Any = None, *, blend: bool = True, **filters: Any
+    ) -> Ranking:
+        """The k items most likely to be bought with this one, as (key, probability).
+
+        `similar` finds items that could stand in for it. With `blend=False` only the context vectors and
+        the counts rank them, without co-visitations. Takes the filters of `similar`.
+
+        Raises:
+            UnknownItemError: The item is unknown, or never met another item.
+        """
+        _ = self.state
+        return self._recommender.complements(key, k, Filters(among=among, **filters), blend)
+
     def _adopt(self, state: State) -> None:
-        self._state, self._store = state, state.store
+        self._state, self._store, self._recommender = state, state.store, Recommender(state)
 
     @property
     def state(self) -> State:

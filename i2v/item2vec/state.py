@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from i2v.covisits import Covisits
+from i2v.item2vec.habits import Habits
+from i2v.item2vec.trend import Trend
 from i2v.items import Items, stored_array
 from i2v.store import VectorStore
 
@@ -17,6 +19,8 @@ class State:
     context: np.ndarray  # float32 (items, size), read-only
     squares: np.ndarray | None  # float32 (2, items): Adagrad's state for the input and context tables
     covisits: Covisits
+    habits: Habits
+    trend: Trend | None
     trained_with: dict[str, Any]  # the settings, with their defaults filled in
     history: list[dict[str, Any]]
 
@@ -32,7 +36,8 @@ class State:
 
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = {"vectors": self.store.vectors, "context": self.context}
-        arrays |= self.store.items.arrays() | self.covisits.arrays()
+        arrays |= self.store.items.arrays() | self.covisits.arrays() | self.habits.arrays()
+        arrays |= {} if self.trend is None else self.trend.arrays()
         return arrays if self.squares is None else arrays | {"squares": self.squares}
 
     @classmethod
@@ -44,6 +49,8 @@ class State:
             stored_array(arrays, "context", np.float32, *shape),
             stored_array(arrays, "squares", np.float32, 2, len(items)) if "squares" in arrays else None,
             Covisits.from_arrays(arrays, len(items)),
+            Habits.from_arrays(arrays),
+            Trend.from_arrays(arrays, len(items)),
             dict(meta["trained_with"]),
             list(meta["history"]),
         )

@@ -1,0 +1,168 @@
+"""How shoppers move through a session, learned from a bounded sample of the log."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from i2v.corpus import Sessions
+from i2v.covisits import FULL_SHARE, Covisits, reversibility
+from i2v.items import stored_array
+
+DEPTH = 64  # events of a session that bear on its next one
+DECAYS = np.linspace(0.3, 1, 15)
+
+# Where the classes of a seen item begin: by recency from 0, by its events, by the session's distinct items.
+_EDGES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 32]), np.array([2, 3, 5]), np.array([2, 3, 5, 9, 17, 33])
+_CLASSES = tuple(len(edges) + 1 for edges in _EDGES)
+_PRIOR_CASES = 10  # a class with this few is half like the classes around it
+_PRIOR_FIT = -20 * (DECAYS - 0.7) ** 2  # decides where a log has only a few long sessions
+_UNLISTED_SHARE = 1e-3
+
+_SAMPLED_EVENTS = 1 << 20
+_SAMPLED_CASES = 1 << 15
+_SAMPLED_PAIRS = 1 << 18
+_SAMPLED_ITEMS = 1 << 16
+_HELD_OUT_EVERY = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Habits:
+    """Sums, so that an update adds its own."""
+
+    returns: np.ndarray  # int64 (2, *_CLASSES): how often such an item came next, and how often a new one did
+    decay_fit: np.ndarray  # float64, by DECAYS: the log-likelihood of held-out events
+    events: np.ndarray  # int64 (2): in ordered sessions, and in baskets
+    backward: np.ndarray  # float64 (1): the co-visitation weight of an earlier event, beside 1 for a later
+
+    @classmethod
+    def learn(cls, sessions: Sessions, baskets: np.ndarray | None, old: "Habits | None" = None) -> "Habits":
+        backward = np.array([reversibility(sessions)]) if old is None else old.backward
+        in_baskets = 0 if baskets is None else np.diff(sessions.offsets).sum(where=baskets)
+        events = np.array([len(sessions.tokens) - in_baskets, in_baskets], np.int64)
+        sample = _last_part(sessions, baskets)
+        sums = [_count_returns(sample), _fit_decays(sample, backward[0]), events]
+        if old is not None:
+            sums = [sums[0] + old.returns, sums[1] + old.decay_fit, sums[2] + old.events]
+        return cls(sums[0], sums[1], sums[2], backward)
+
+    @property
+    def mostly_baskets(self) -> bool:
+        return bool(self.events[1] > self.events[0])
+
+    @cached_property
+    def decay(self) -> float:
+        """What each distinct item of a session weighs, beside the one seen after it."""
+        return float(DECAYS[np.argmax(self.decay_fit + _PRIOR_FIT)])
+
+    def return_odds(self, repeats: np.ndarray, basket: bool) -> np.ndarray:
+        """For a session's distinct items, latest first: the odds of each coming next, against any new item."""
+        n = len(repeats)
+        rank, repeat, length = _classes(np.arange(n), repeats, n)
+        ordered, unordered = self._odds
+        return unordered[0, repeat, length] * min(1, DEPTH / n) if basket else ordered[rank, repeat, length]
+
+    @cached_property
+    def _odds(self) -> tuple[np.ndarray, np.ndarray]:
+        def odds(pooled: tuple[int, ...], prior: np.ndarray | float) -> np.ndarray:
+            returned, moved_on = self.returns.sum(axis=pooled, keepdims=True)
+            return (returned + _PRIOR_CASES * prior) / (moved_on + _PRIOR_CASES)
+
+        overall = odds((1, 2, 3), 0.0)
+        return odds((), odds((2,), odds((2, 3), overall))), odds((1,), overall)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {f"habit_{name}": getattr(self, name) for name in self.__dataclass_fields__}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Habits":
+        return cls(
+            stored_array(arrays, "habit_returns", np.int64, 2, *_CLASSES),
+            stored_array(arrays, "habit_decay_fit", np.float64, len(DECAYS)),
+            stored_array(arrays, "habit_events", np.int64, 2),
+            stored_array(arrays, "habit_backward", np.float64, 1),
+        )
+
+
+def _classes(*values: np.ndarray | int) -> tuple[np.ndarray, ...]:
+    return tuple(np.asarray(e.searchsorted(value, "right")) for e, value in zip(_EDGES, values, strict=True))
+
+
+def _last_part(sessions: Sessions, baskets: np.ndarray | None) -> Sessions:
+    start = max(0, len(sessions.tokens) - _SAMPLED_EVENTS)
+    first = int(np.searchsorted(sessions.offsets, start, "right")) - 1
+    offsets = np.maximum(sessions.offsets[first:] - start, 0)
+    flags = np.zeros(len(offsets) - 1, bool) if baskets is None else baskets[first:]
+    return Sessions(sessions.keys, sessions.tokens[start:], offsets, baskets=flags)
+
+
+class _Seen(NamedTuple):
+    """An entry for each distinct item before each sampled event (a case), latest first."""
+
+    case: np.ndarray
+    token: np.ndarray
+    rank: np.ndarray
+    repeats: np.ndarray
+    target: np.ndarray  # the case's own token
+    moved_on: np.ndarray  # bool: that token is new to the session
+
+
+def _seen_before(sample: Sessions, chosen: np.ndarray) -> _Seen:
+    """`chosen` marks the sessions to take cases from."""
+    lengths = np.diff(sample.offsets)
+    before = np.arange(len(sample.tokens)) - np.repeat(sample.offsets[:-1], lengths)
+    positions = np.flatnonzero(np.repeat(chosen, lengths) & (before > 0))
+    positions = np.random.default_rng(0).permutation(positions)[:_SAMPLED_CASES]
+    depths = np.minimum(before[positions], DEPTH)
+    cases = np.searchsorted(np.cumsum(depths), 2 * _SAMPLED_PAIRS, "right")
+    case = np.repeat(np.arange(cases, dtype=np.int64), depths[:cases])
+    token = sample.tokens[positions[case] - 1 - _place_in_run(case)]
+    _, latest, repeats = np.unique(case << 32 | token, return_index=True, return_counts=True)
+    order = np.argsort(latest)
+    case, token = case[latest[order]], token[latest[order]]
+    target = sample.tokens[positions[case]]
+    moved_on = np.bincount(case, token == target)[case] == 0
+    return _Seen(case, token, _place_in_run(case), repeats[order], target, moved_on)
+
+
+def _place_in_run(case: np.ndarray) -> np.ndarray:
+    sizes = np.bincount(case)
+    return np.arange(len(case)) - (np.cumsum(sizes) - sizes)[case]
+
+
+def _count_returns(sample: Sessions) -> np.ndarray:
+    seen = _seen_before(sample, np.ones(len(sample), bool))
+    cells = np.ravel_multi_index(
+        _classes(seen.rank, seen.repeats, np.bincount(seen.case)[seen.case]), _CLASSES
+    )
+    outcomes = seen.token == seen.target, seen.moved_on
+    counts = [np.bincount(cells[outcome], minlength=np.prod(_CLASSES)) for outcome in outcomes]
+    return np.array(counts, np.int64).reshape(2, *_CLASSES)
+
+
+def _fit_decays(sample: Sessions, backward: float) -> np.ndarray:
+    """Predicts some sessions' new items from the others' co-visitations. The model's own have seen them all."""
+    assert sample.baskets is not None
+    lengths = np.diff(sample.offsets)
+    held_out = (np.arange(len(sample)) % _HELD_OUT_EVERY == 1) & ~sample.baskets
+    if not (lengths[held_out] > 2).any():
+        return np.zeros(len(DECAYS))
+    offsets = np.concatenate([[0], np.cumsum(lengths[~held_out])])
+    rest = Sessions(sample.keys, sample.tokens[np.repeat(~held_out, lengths)], offsets)
+    frequent = np.argsort(-rest.counts, kind="stable")[:_SAMPLED_ITEMS]
+    rows = np.full(len(rest.keys), -1, np.int32)
+    rows[frequent] = np.arange(len(frequent))
+    lists = Covisits.count(rest, rows, len(frequent) + 1, sample.baskets[~held_out], backward, 1)  # -1: empty
+
+    seen = _seen_before(sample, held_out)
+    case, token, rank, _, target, _ = (column[seen.moved_on][:_SAMPLED_PAIRS] for column in seen)
+    pairs, places = np.nonzero(lists.neighbours[rows[token]] == rows[target, None])
+    shares = np.bincount(pairs, lists.shares[rows[token[pairs]], places] / FULL_SHARE, len(case))
+    fit = np.zeros(len(DECAYS))
+    for index, decay in enumerate(DECAYS):
+        weights = (decay ** np.arange(DEPTH))[rank]
+        predicted = np.bincount(case, weights * shares) / np.maximum(np.bincount(case, weights), 1)
+        fit[index] = np.log1p(predicted / _UNLISTED_SHARE).sum()
+    return fit

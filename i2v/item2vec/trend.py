@@ -1,0 +1,126 @@
+"""How much more popular each item is at the end of a log than over all of it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from i2v.corpus import Sessions
+from i2v.items import stored_array
+
+DAY = 86_400_000_000  # microseconds
+_HORIZONS = 10  # the last ones of the log, each predicted from all before it
+_HALF_LIVES = 2.0 ** np.arange(-2, 7)  # in horizons
+_WEIGHTS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98])
+_LEAST_GAIN = 0.01, 10  # of log-likelihood, for an event and in all: less may be chance
+_SAMPLED_EVENTS = 1 << 20
+_SAMPLED_ITEMS = 1 << 12  # at least
+_EVENTS_AT_ONCE = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """An item's share of coming events is `weight` of its share of `recent`, and the rest of all time's."""
+
+    recent: np.ndarray  # float32 (items): events, each halved for every half-life of its age
+    half_life: float  # microseconds
+    weight: float
+    now: float  # microseconds since 1970
+
+    @classmethod
+    def learn(cls, sessions: Sessions, rows: np.ndarray, n_rows: int) -> "Trend | None":
+        """None if the log has no times, or they do not help to predict it."""
+        if sessions.times is None:
+            return None
+        now = _end(sessions.times)
+        if (choice := _choose(*_sample(sessions), now)) is None:
+            return None
+        return cls(np.zeros(0, np.float32), *choice, now).extended(sessions, rows, n_rows)
+
+    def extended(self, sessions: Sessions, rows: np.ndarray, n_rows: int) -> "Trend":
+        """With these events too. Without times, they count as having just happened."""
+        now, by_token = self.now, sessions.counts
+        if sessions.times is not None:
+            now, by_token = max(now, _end(sessions.times)), np.zeros(len(rows))
+            for part in _parts(sessions):
+                ages = np.maximum(now - sessions.times[part], 0) / self.half_life
+                fresh = ages < 40
+                np.add.at(by_token, sessions.tokens[part][fresh], np.exp2(-ages[fresh]))
+        recent = np.zeros(n_rows + 1)  # the last is for row -1
+        recent[rows] = by_token
+        recent[: len(self.recent)] += self.recent * 0.5 ** ((now - self.now) / self.half_life)
+        return Trend(recent[:-1].astype(np.float32), self.half_life, self.weight, now)
+
+    def lift(self, counts: np.ndarray) -> np.ndarray:
+        """float32 (items): the share of coming events over that of past ones."""
+        recent = self.recent / max(self.recent.sum(dtype=np.float64), 1e-30)
+        ratio = np.divide(recent * counts.sum(), counts, out=np.ones(len(counts)), where=counts > 0)
+        return (1 - self.weight + self.weight * ratio).astype(np.float32)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"trend_recent": self.recent, "trend_rule": np.array([self.half_life, self.weight, self.now])}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], n_rows: int) -> "Trend | None":
+        if "trend_recent" not in arrays:
+            return None
+        rule = stored_array(arrays, "trend_rule", np.float64, 3)
+        return cls(stored_array(arrays, "trend_recent", np.float32, n_rows), *rule.tolist())
+
+
+def _parts(sessions: Sessions) -> Iterator[slice]:
+    return (slice(at, at + _EVENTS_AT_ONCE) for at in range(0, len(sessions.tokens), _EVENTS_AT_ONCE))
+
+
+def _end(times: np.ndarray) -> float:
+    """Just before the last event, so that a few wrong clocks do not make all else old."""
+    return float(np.quantile(times[:: 1 + len(times) // _SAMPLED_EVENTS], 0.998, method="lower"))
+
+
+def _sample(sessions: Sessions) -> tuple[np.ndarray, np.ndarray]:
+    """Tokens, numbered afresh, and times. It takes all events of some items: thinned counts look noisier."""
+    assert sessions.times is not None
+    step = max(1, min(len(sessions.tokens) // _SAMPLED_EVENTS, len(sessions.keys) // _SAMPLED_ITEMS))
+    thinning = max(1, int(sessions.counts[::step].sum()) // _SAMPLED_EVENTS)
+    tokens, times = [], []
+    for part in _parts(sessions):
+        block = sessions.tokens[part]
+        chosen = np.flatnonzero(block // step * step == block)[::thinning]
+        tokens.append(block[chosen] // step)
+        times.append(sessions.times[part][chosen])
+    return np.concatenate(tokens), np.concatenate(times)
+
+
+def _choose(tokens: np.ndarray, times: np.ndarray, now: float) -> tuple[float, float] | None:
+    """The half-life and weight that best predict the log's last horizons: a hundredth of it each, or a day."""
+    if not len(times):
+        return None
+    middle, late = np.quantile(times, [0.5, 0.9])
+    horizon = max(DAY, (now - late) / _HORIZONS)
+    horizons = int(min(_HORIZONS, (now - middle) / horizon + 1e-6))
+    if horizons < 1:
+        return None
+    size = int(tokens.max()) + 1
+    ages = np.maximum(now - times, 0) / horizon
+    periods = np.minimum(ages, horizons).astype(np.int64)  # the last holds all that is older
+    cells = periods * size + tokens
+
+    def by_period(weights: np.ndarray | None) -> np.ndarray:
+        return np.bincount(cells, weights, (horizons + 1) * size).reshape(-1, size)
+
+    counts = by_period(None)
+    earlier = np.cumsum(counts[::-1], axis=0)[::-1][1:]
+    period, token = np.nonzero(counts[:-1] * earlier)  # no rule predicts an item's first event
+    events = counts[period, token]
+    usual = earlier[period, token] / earlier.sum(axis=1)[period]
+    gains = np.zeros((len(_HALF_LIVES), len(_WEIGHTS)))
+    for index, half_life in enumerate(_HALF_LIVES):
+        recent = by_period(np.exp2(-np.minimum((ages - periods) / half_life, 500)))
+        for at in range(horizons - 1, 0, -1):
+            recent[at] += recent[at + 1] * 0.5 ** (1 / half_life)
+        ratio = recent[period + 1, token] / recent.sum(axis=1)[period + 1] / usual
+        gains[index] = [(events * np.log1p(weight * (ratio - 1))).sum() for weight in _WEIGHTS]
+    if gains.max() < max(_LEAST_GAIN[0] * events.sum(), _LEAST_GAIN[1]):
+        return None
+    best = np.unravel_index(gains.argmax(), gains.shape)
+    return float(_HALF_LIVES[best[0]] * horizon), float(_WEIGHTS[best[1]])
