@@ -8,8 +8,8 @@ enum {
     UNIT = 2520,          /* a weight of 1: every distance divides it */
     BASKET_PARTNERS = 32, /* in a larger basket, an event meets a random choice of this many */
     BASKET_UNITS = 4,     /* and its partners weigh this much together */
-    SAMPLED = 4096,       /* of a more frequent token's events, about this many are read */
-    ROOM = SAMPLED + SAMPLED / 4, /* sixteen standard deviations more */
+    SAMPLED = 2048,       /* of a more frequent token's events, about this many are read */
+    ROOM = SAMPLED + SAMPLED / 4, /* eleven standard deviations more */
     MIN_PASS = 1 << 22, MAX_PASSES = 64, LOOK_AHEAD = 8,
 };
 
@@ -32,8 +32,7 @@ typedef struct {
 
 static void collect(const pass *self, int64_t position, int64_t session) {
     const covisit_corpus *corpus = self->corpus;
-    const int64_t token = corpus->tokens[position], index = token - self->first, count = corpus->counts[token];
-    if (count > SAMPLED && random_below(random_at(0, (uint64_t)position), (uint64_t)count) >= SAMPLED) return;
+    const int64_t index = corpus->tokens[position] - self->first;
     const int64_t place = self->starts[index] + __atomic_fetch_add(&self->found[index], 1, __ATOMIC_RELAXED);
     if (place >= self->starts[index + 1]) return;
     self->occurrences[place] = (occurrence){
@@ -56,9 +55,15 @@ static void find_occurrences(void *context, int thread) {
             hits[n] = i;
             n += (uint32_t)tokens[i] - first < span;
         }
+        int n_sampled = 0;
+        for (int i = 0; i < n; i++) { /* every event of a token with at most SAMPLED passes */
+            hits[n_sampled] = hits[i];
+            uint64_t bits = random_at(0, (uint64_t)(block + hits[i]));
+            n_sampled += random_below(bits, (uint64_t)corpus->counts[tokens[hits[i]]]) < SAMPLED;
+        }
+        n = n_sampled;
         for (int i = 0; i < n; i++) {
             const int64_t index = tokens[hits[i]] - first;
-            __builtin_prefetch(&corpus->counts[tokens[hits[i]]]);
             __builtin_prefetch(&self->found[index], 1);
             __builtin_prefetch(&self->occurrences[self->starts[index]], 1);
         }

@@ -3,7 +3,7 @@
 #include "trainer.h"
 
 /* A row is hot if every one of several samples, each this share of a lane, touches it. */
-enum { SAMPLES = 6, SAMPLES_IN_A_LANE = 2 };
+enum { SAMPLES = 6, SAMPLES_IN_A_LANE = 4 };
 
 static void find_hot_rows(trainer *self) {
     const training_job *job = self->job;

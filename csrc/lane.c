@@ -10,6 +10,8 @@ lane *lane_create(const training_job *job) {
     self->events = allocate((size_t)job->lane_events + 2 * reach + 1, sizeof(event), &ok);
     self->sources = allocate((size_t)max_bag(job) + 1, sizeof(row_key), &ok);
     self->targets = allocate(2 * reach + 2, sizeof(int32_t), &ok);
+    self->tagged_rows = allocate(job->tags_predict ? (size_t)job->lane_events : 0, sizeof(int32_t), &ok);
+    self->tagged_sessions = allocate(job->tags_predict ? (size_t)job->lane_events : 0, sizeof(int64_t), &ok);
     if (job->kernel) {
         packer *packer = &self->packer;
         packer->open = &packer->tiles[0];
@@ -34,7 +36,7 @@ void lane_free(lane *self) {
     if (!self) return;
     tile *tiles = self->packer.tiles;
     void *owned[] = {self->events, self->sources, self->targets, self->hidden, self->error, self->packer.source_keys,
-                     tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
+                     self->tagged_rows, self->tagged_sessions, tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
     scratch_free(&self->packer.scratch);
     free(self);
@@ -56,11 +58,16 @@ void lane_run(lane *self, int64_t begin, int64_t end) {
     self->random = scramble(self->noise_seed);
     self->n_draws = 0;
     self->done = (tally){0};
+    const int64_t middle = begin + (end - begin) / 2;
     for (int64_t session = session_at(job, begin); begin < end; session++) {
         int64_t stop = MIN(end, job->offsets[session + 1]);
         segment part = select_events(self, session, begin, stop);
         plan_segment(self, &part);
         begin = stop;
+    }
+    if (job->tags_predict) {
+        self->rate = (float)(self->rate_at_zero + self->rate_per_event * (double)middle);
+        plan_tags(self);
     }
     if (job->kernel) pack_finish(self);
 }

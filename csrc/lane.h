@@ -68,6 +68,8 @@ typedef struct {
     event *events;
     row_key *sources;
     int32_t *targets;
+    int32_t *tagged_rows, n_tagged; /* PV-DBOW: the events that wait for plan_tags */
+    int64_t *tagged_sessions;
     float *hidden, *error; /* the classic kernel's */
     packer packer;
 } lane;
@@ -80,6 +82,7 @@ void lane_run(lane *lane, int64_t begin, int64_t end);
 
 segment select_events(lane *lane, int64_t session, int64_t begin, int64_t end);
 void plan_segment(lane *lane, const segment *part);
+void plan_tags(lane *lane);
 void pack_example(lane *lane, const example *example);
 void pack_finish(lane *lane);
 void classic_example(lane *lane, const example *example);
@@ -93,7 +96,7 @@ INLINE tile_row locate(lane *lane, row_key key, float decay) {
     const int64_t row = row_of(key);
     tile_row found = {table->values + row * table->width, table->squares ? table->squares + row : NULL, 0, decay};
     if (table->frozen) return found;
-    found.rate = table->locks ? lane->rate * table->locks[row % table->n_locks] : lane->rate;
+    found.rate = !table->locks ? lane->rate : lane->rate * table->locks[(uint32_t)row % (uint32_t)table->n_locks];
     if (lane->touched) {
         row_set_add(lane->touched, key);
     } else if (lane->to_copy && row_set_has(lane->to_copy, key)) {

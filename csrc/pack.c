@@ -5,14 +5,18 @@
 enum { REUSE_LAG = 4 };
 
 /* The key's slot among `*count` keys, adding it if it is new. No branch, since that cannot be predicted. */
-INLINE int slot_of(row_key key, uint64_t stamp, slot_hint *hints, row_key *keys, int *count) {
-    slot_hint *hint = &hints[(uint32_t)key * 0x9E3779B1u >> (32 - HINT_BITS)];
+INLINE int slot_hashed(row_key key, row_key hashed, uint64_t stamp, slot_hint *hints, row_key *keys, int *count) {
+    slot_hint *hint = &hints[(uint32_t)hashed * 0x9E3779B1u >> (32 - HINT_BITS)];
     const int is_new = hint->stamped_key != (key | stamp);
     const int slot = hint->slot + ((*count - hint->slot) & -is_new);
     hint->stamped_key = key | stamp, hint->slot = slot;
     keys[slot] = key;
     *count += is_new;
     return slot;
+}
+
+INLINE int slot_of(row_key key, uint64_t stamp, slot_hint *hints, row_key *keys, int *count) {
+    return slot_hashed(key, key, stamp, hints, keys, count);
 }
 
 static void next_stamp(packer *packer) {
@@ -76,7 +80,9 @@ INLINE int add_input(lane *lane, const example *example) {
     bag_term term = {0, tile->n_inputs * (side_by_side ? n : 1), example->forward, example->backward};
     bag_term *next = tile->terms + tile->n_terms;
     for (const row_key *source = example->sources, *end = source + n; source < end; source++, term.bag += side_by_side) {
-        term.source = slot_of(*source, stamp, packer->source_hints, keys, &n_sources);
+        /* A tag is hashed by its place in the bag, so that its row cannot change which words it collides with. */
+        const row_key hashed = table_of(*source) == TABLE_TAG ? key_of(TABLE_TAG, source - example->sources) : *source;
+        term.source = slot_hashed(*source, hashed, stamp, packer->source_hints, keys, &n_sources);
         *next++ = term;
     }
     tile->n_sources = n_sources;

@@ -128,10 +128,28 @@ void plan_segment(lane *lane, const segment *part) {
         lane->rate = (float)(lane->rate_at_zero + lane->rate_per_event * (double)position);
         if (job->model == WINDOW_SKIP_GRAM) plan_skip_gram(lane, part, centre, &pool);
         else if (uses_bags(job)) plan_bag(lane, part, centre, tags, n_tags);
-        for (int i = 0; job->tags_predict && i < n_tags; i++) {
-            row_key source = key_of(TABLE_TAG, tags[i]);
-            emit(lane, &(example){.sources = &source, .n_sources = 1, .targets = {&part->events[centre].row, 1, 1}});
-        }
+        if (job->tags_predict) lane->tagged_rows[lane->n_tagged] = part->events[centre].row, lane->tagged_sessions[lane->n_tagged++] = part->session;
     }
     lane->done.events += part->end - part->begin;
+}
+
+/* PV-DBOW: each tag predicts each event of its session. A tile of one document would have no other input to share
+   its negatives with, so the lane is read as several streams, a few events from each in turn. */
+void plan_tags(lane *lane) {
+    enum { STREAMS = TILE_INPUTS, RUN = 4 };
+    const training_job *job = lane->job;
+    const int n = lane->n_tagged, stream_length = (int)round_up((size_t)(n + STREAMS - 1) / STREAMS, RUN);
+    for (int offset = 0; offset < stream_length; offset += RUN) {
+        for (int start = offset; start < n; start += stream_length) {
+            for (int first = start, last; first < MIN(start + RUN, n); first = last) {
+                const int64_t session = lane->tagged_sessions[first];
+                for (last = first + 1; last < MIN(start + RUN, n) && lane->tagged_sessions[last] == session;) last++;
+                for (int i = 0; i < list_length(job->tags, session); i++) {
+                    row_key source = key_of(TABLE_TAG, job->tags.values[job->tags.offsets[session] + i]);
+                    emit(lane, &(example){.sources = &source, .n_sources = 1, .targets = {lane->tagged_rows + first, last - first, 1}});
+                }
+            }
+        }
+    }
+    lane->n_tagged = 0;
 }

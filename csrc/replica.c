@@ -1,5 +1,6 @@
 #include "replica.h"
 
+#include <math.h>
 #include <sched.h>
 
 #include "vector.h"
@@ -60,11 +61,11 @@ private_row *replica_copy(replica *copies, const training_job *job, row_key key)
     size_t n_copies = job->round_lanes ? 1 : 2, width = (size_t)table->width;
     size_t row_bytes = round_up(width * sizeof(float), CACHE_LINE);
     size_t widest = round_up((size_t)input_blocks(job) * (size_t)job->dimension * sizeof(float), CACHE_LINE);
-    char *memory = take_from_slab(copies, CACHE_LINE + n_copies * row_bytes, CACHE_LINE + n_copies * widest);
+    char *memory = take_from_slab(copies, sizeof(private_row) + n_copies * row_bytes, sizeof(private_row) + n_copies * widest);
     if (!memory || !map_make_room(&copies->map)) return NULL;
     private_row *row = (private_row *)memory;
-    float *values = (float *)(memory + CACHE_LINE), squares = table->squares ? table->squares[row_of(key)] : 0;
-    *row = (private_row){key, values, job->round_lanes ? shared : values + row_bytes / sizeof(float), squares, squares, NULL};
+    float squares = table->squares ? table->squares[row_of(key)] : 0;
+    *row = (private_row){key, job->round_lanes ? shared : row->values + row_bytes / sizeof(float), squares, squares, NULL};
     memcpy(row->values, shared, width * sizeof(float));
     if (row->start != shared) memcpy(row->start, row->values, width * sizeof(float));
     *map_probe(&copies->map, key) = (map_entry){key, row};
@@ -82,46 +83,31 @@ void replica_free(replica *copies) {
     row_map_free(&copies->map);
 }
 
-/* sum = (or +=) values - start. Adds the squared lengths of that change and of the new sum to lengths[0] and [1]. */
-INLINE void add_change(float *sum, const float *values, const float *start, size_t width, const bool first,
-                       float lengths[2]) {
+/* The merge rule: adds a copy's change to `merged`, a row that began at the same start.
+   Changes in different directions add up. Changes in one direction are answers to the same error, and their sum
+   would overshoot, so the row moves that way by at most MAX_OVERLAP times the change, or by SAFE_DISTANCE. */
+static void merge_change(float *merged, float *merged_squares, private_row *copy, size_t width) {
+    const float MAX_OVERLAP = 1.5f, SAFE_DISTANCE = 0.25f;
+    const float *start = copy->start;
+    float *change = copy->values;
     vector partial[4][SUM_PARTS] = {0};
     size_t at = 0;
     while (at + SUM_PARTS * LANES <= width) {
         for (int part = 0; part < SUM_PARTS; part++, at += LANES) {
-            vector change = AT(values + at) - AT(start + at), total = change;
-            if (!first) total += AT(sum + at);
-            AT(sum + at) = total;
-            partial[0][part] += change * change;
-            if (!first) partial[1][part] += total * total;
+            const vector own = AT(change + at) -= AT(start + at);
+            partial[0][part] += own * own;
+            partial[1][part] += own * (AT(merged + at) - AT(start + at));
         }
     }
-    quad totals = four_totals(partial);
+    quad dots = four_totals(partial);
     for (; at < width; at++) {
-        float change = values[at] - start[at];
-        sum[at] = first ? change : sum[at] + change;
-        totals[0] += change * change, totals[1] += sum[at] * sum[at];
+        const float own = change[at] -= start[at];
+        dots[0] += own * own, dots[1] += own * (merged[at] - start[at]);
     }
-    lengths[0] += totals[0];
-    lengths[1] = totals[!first];
-}
-
-/* The merge rule. Changes in different directions add up. Changes in one direction are several answers to the
-   same error, and their sum would overshoot, so it is scaled to at most MAX_OVERLAP times their mean. */
-static void merge_row(private_row *first, const training_job *job) {
-    const float MAX_OVERLAP = 1.5f;
-    const row_table *table = &job->tables[table_of(first->key)];
-    const size_t width = (size_t)table->width;
-    float lengths[2] = {0}, squares = first->squares;
-    add_change(first->values, first->values, first->start, width, true, lengths);
-    for (const private_row *copy = first->next; copy; copy = copy->next) {
-        add_change(first->values, copy->values, first->start, width, false, lengths);
-        squares += copy->squares - first->start_squares;
-    }
-    if (lengths[0] == 0) return;
-    float scale = lengths[1] > MAX_OVERLAP * lengths[0] ? MAX_OVERLAP * lengths[0] / lengths[1] : 1;
-    add_scaled(table->values + row_of(first->key) * table->width, first->start, scale, first->values, width);
-    if (table->squares) table->squares[row_of(first->key)] = squares;
+    if (merged_squares) *merged_squares += copy->squares - copy->start_squares;
+    if (dots[0] == 0) return;
+    const float room = MAX(MAX_OVERLAP * dots[0], SAFE_DISTANCE * sqrtf(dots[0])) - dots[1];
+    if (room > 0) add_scaled(merged, merged, MIN(1, room / dots[0]), change, width);
 }
 
 INLINE void prefetch_row(const float *values, int64_t width) {
@@ -146,10 +132,8 @@ void merge_with_table(replica *copies, const training_job *job, row_lock locks[N
         const row_table *table = &job->tables[table_of(own->key)];
         bool *held = &locks[own->key * GOLDEN_RATIO >> 32 & (N_ROW_LOCKS - 1)].held;
         while (__atomic_test_and_set(held, __ATOMIC_ACQUIRE)) sched_yield();
-        private_row others = {.values = table->values + row_of(own->key) * table->width,
-                              .squares = table->squares ? table->squares[row_of(own->key)] : 0};
-        own->next = &others;
-        merge_row(own, job);
+        const int64_t row = row_of(own->key);
+        merge_change(table->values + row * table->width, table->squares ? table->squares + row : NULL, own, (size_t)table->width);
         __atomic_clear(held, __ATOMIC_RELEASE);
     }
     replica_clear(copies);
@@ -175,7 +159,12 @@ bool merge_lanes(const replica *lanes, int n_lanes, const training_job *job, int
     }
     for (size_t i = 0; i < firsts->count; i++) {
         prefetch_merge(firsts, i, job);
-        merge_row(firsts->rows[i], job);
+        private_row *first = firsts->rows[i];
+        const row_table *table = &job->tables[table_of(first->key)];
+        for (private_row *copy = first->next; copy; copy = copy->next)
+            merge_change(first->values, &first->squares, copy, (size_t)table->width);
+        memcpy(first->start, first->values, (size_t)table->width * sizeof(float)); /* the start is the table's row */
+        if (table->squares) table->squares[row_of(first->key)] = first->squares;
     }
     return true;
 }

@@ -30,9 +30,10 @@ INLINE void row_set_add(row_set *set, row_key key) {
 
 typedef struct private_row {
     row_key key;
-    float *values, *start; /* `start` is where the row stood when it was copied */
+    float *start; /* where the row stood when it was copied */
     float squares, start_squares;
     struct private_row *next; /* while merging: a later lane's copy of the same row */
+    _Alignas(CACHE_LINE) float values[];
 } private_row;
 
 typedef struct {

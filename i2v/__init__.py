@@ -12,7 +12,9 @@ from i2v.loading import load
 if TYPE_CHECKING:
     from i2v import models, utils
     from i2v.catalog import Catalog, read_catalog
+    from i2v.evaluation import evaluate, split
     from i2v.events import read_events
+    from i2v.tuning import tune
 
 __version__ = "0.1.0"
 
@@ -24,18 +26,28 @@ __all__ = [
     "ModelFileError",
     "Sessions",
     "UnknownItemError",
+    "evaluate",
     "load",
     "models",
     "objective",
     "read_catalog",
     "read_events",
     "read_sessions",
+    "split",
+    "tune",
     "utils",
 ]
 
 # Imported on first use, so that `import i2v` stays quick.
 _LAZY_MODULES = ("models", "utils")
-_LAZY_NAMES = {"Catalog": "catalog", "read_catalog": "catalog", "read_events": "events"}
+_LAZY_NAMES = {
+    "Catalog": "catalog",
+    "read_catalog": "catalog",
+    "read_events": "events",
+    "evaluate": "evaluation",
+    "split": "evaluation",
+    "tune": "tuning",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -214,7 +214,7 @@ cdef class Trainer:
         c.squares = <float *>self.borrow(table.squares, np.float32, c.n_rows, "Adagrad's state", not c.frozen)
         if table.locks is not None:
             c.n_locks = len(table.locks)
-            require(c.n_locks > 0, "the learning-rate factors are empty")
+            require(0 < c.n_locks < 2**32, "the learning-rate factors are empty or too many")
             c.locks = <float *>self.borrow(table.locks, np.float32, c.n_locks, "the learning-rate factors")
         return 0
 

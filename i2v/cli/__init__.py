@@ -14,6 +14,12 @@ COMMANDS = {
     "demo": "train on a generated shop; print neighbours and recall",
     "train": "learn item vectors from sessions or an event log",
     "similar": "the items most like an item",
+    "recommend": "what comes next in a session",
+    "evaluate": "recall on held-out sessions, beside baselines",
+    "tune": "search for better settings within a time budget",
+    "update": "add new sessions and items to a model",
+    "export": "write vectors or neighbours for other programs",
+    "report": "write one HTML page about a model",
     "word2vec": "train word vectors, with the flags of word2vec.c",
 }
 

@@ -4,8 +4,10 @@ Everything here but `threads` follows from the data and the settings, never from
 training depends on that.
 """
 
+import math
 import os
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,6 +42,8 @@ def instruction_set() -> str:
 
 
 def longest(offsets: np.ndarray) -> int:
+    if len(offsets) == 2:  # one document's inference is short enough for the rest to count
+        return int(offsets[1])
     blocks = range(0, len(offsets), _SESSIONS_AT_ONCE)
     return max(int(np.diff(offsets[at : at + _SESSIONS_AT_ONCE + 1]).max(initial=0)) for at in blocks)
 
@@ -47,25 +51,67 @@ def longest(offsets: np.ndarray) -> int:
 def lay_out(job: Job, inference: bool = False) -> Layout:
     if job.kernel not in KERNELS:
         raise InputError(f"kernel must be one of {KERNELS}, not {job.kernel!r}")
-    events = len(job.sessions.tokens)
-    reach = job.window if job.model == "concat" else min(job.window, longest(job.sessions.offsets))
+    sessions = job.sessions
+    events, threads = len(sessions.tokens), thread_count(job.workers)
+    reach = job.window if job.model == "concat" else min(job.window, longest(sessions.offsets))
     max_tags = 0
     if job.tags is not None and not job.tags_predict:
         max_tags = job.tag_count if job.model == "concat" else longest(job.tags.offsets)
+    if inference:  # one document's vector must not depend on the others, so nothing here may
+        threads = min(threads, -(-len(sessions) // 8))
+        tiles = _Tiles(inputs=16, examples=4 if job.tags_predict else 16, negatives=16 if job.tags_predict else 8)
+        lane_events, round_lanes = 1024, 0
+    else:
+        tiles = _tiles(job, reach)
+        lane_events, round_lanes = _lanes(job, reach, threads)
+        threads = min(threads, -(-events // lane_events), round_lanes or threads)
     E = lambda k, d: int(os.environ.get(k, d))
-    lane_events = E("LANE", 2048 if job.deterministic else 16384)
     return Layout(
         instruction_set=instruction_set(),
-        threads=min(
-            thread_count(job.workers),
-            -(-len(job.sessions) // 8) or 1 if inference else -(-events // lane_events) or 1,
-        ),
+        threads=max(1, threads),
         reach=reach,
         max_tags=max_tags,
-        tile_inputs=E("IN", 24),
-        tile_examples=E("EX", 64),
-        shared_negatives=E("NEG", 8),
-        fresh_negatives=E("FRESH", 4),
-        lane_events=lane_events,
-        round_lanes=E("LANES", 8) if job.deterministic else 0,
+        tile_inputs=E("IN", tiles.inputs),
+        tile_examples=E("EX", tiles.examples),
+        shared_negatives=E("NEG", tiles.negatives),
+        fresh_negatives=E("FRESH", tiles.negatives // tiles.reuse),
+        lane_events=E("LANE", lane_events),
+        round_lanes=E("LANES", round_lanes),
     )
+
+
+class _Tiles(NamedTuple):
+    inputs: int
+    examples: int
+    negatives: int
+    reuse: int = 1  # the tiles that each negative serves
+
+
+def _tiles(job: Job, reach: int) -> _Tiles:
+    """Fewer shared negatives are faster, and noisier. The noise costs nothing while rows are still far from
+    their optimum, or under Adagrad; the more events a row gets, the closer SGD must come to one draw a pair."""
+    events, rows = len(job.sessions.tokens), len(job.inputs.values)
+    if job.model != "skip-gram":
+        return _Tiles(inputs=16, examples=16, negatives=16 if job.tags_predict else 8)
+    pairs = min(reach + 1 if job.shrink_windows else 2 * reach, events / max(1, len(job.sessions)))
+    wanted = pairs * job.negative * min(1, math.sqrt(events / max(1, rows) / 400))
+    negatives = 8 if job.inputs.squares is not None else _clamp(8 * round(wanted / 8), 8, 32)
+    return _Tiles(24, 48, negatives, reuse=2) if negatives == 8 else _Tiles(16, 24, negatives)
+
+
+def _lanes(job: Job, reach: int, threads: int) -> tuple[int, int]:
+    """The events in a lane, and the lanes in a round. Lanes do not see each other's private rows, so together
+    they must be a small part of the corpus, and must not go over the whole vocabulary many times."""
+    events, rows = len(job.sessions.tokens), len(job.inputs.values)
+    round_lanes = _clamp(events >> 15, 1, 8 if events < 1 << 28 else 32) if job.deterministic else 0
+    at_once = round_lanes or threads
+    lane_events = _clamp(min(events // 64, 8 * rows) // at_once, 256, 2048 if round_lanes else 1 << 15)
+    if at_once == 1 or events < 4096:
+        lane_events = 1 << 12
+    # A lane cannot be interrupted, so keep it under about 10^9 multiplications.
+    cost = (2 * reach + 32) * (job.negative + 1 if job.kernel == "classic" else 1) * job.inputs.values.shape[1]
+    return _clamp((1 << 28) // max(1, cost) // max(1, round_lanes // 4), 1, lane_events), round_lanes
+
+
+def _clamp(value: int, least: int, most: int) -> int:
+    return max(least, min(value, most))
