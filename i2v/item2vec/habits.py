@@ -58,7 +58,7 @@ class Habits:
         return float(DECAYS[np.argmax(self.decay_fit + _PRIOR_FIT)])
 
     def return_odds(self, repeats: np.ndarray, basket: bool) -> np.ndarray:
-        """For a session's distinct items, latest first: the odds of each coming next, against any new item."""
+        """For a session's distinct items, latest first: the odds that each is next, against a new one."""
         n = len(repeats)
         rank, repeat, length = _classes(np.arange(n), repeats, n)
         ordered, unordered = self._odds
@@ -143,7 +143,7 @@ def _count_returns(sample: Sessions) -> np.ndarray:
 
 
 def _fit_decays(sample: Sessions, backward: float) -> np.ndarray:
-    """Predicts some sessions' new items from the others' co-visitations. The model's own have seen them all."""
+    """Predicts some sessions' new items from lists counted on the rest: the model's own have seen them."""
     assert sample.baskets is not None
     lengths = np.diff(sample.offsets)
     held_out = (np.arange(len(sample)) % _HELD_OUT_EVERY == 1) & ~sample.baskets

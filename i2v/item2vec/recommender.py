@@ -20,8 +20,11 @@ from i2v.store import Ranking
 SHARPNESS = 10.0  # log-probability for each unit of cosine
 POPULARITY = 0.5  # the exponent of an item's support
 HALF_TRUST = 100.0  # an item's own list is believed by half when its pairs weigh this much
-TILT = 5.0  # like SHARPNESS, for the items that lists propose
-VECTOR_SHARE = 0.2
+VECTOR_SHARE = 0.3  # of what the lists are not trusted with
+POPULAR_SHARE = 0.5  # likewise
+RETURN_SHARPNESS = 2.0  # among a session's own items
+LISTED_TREND = 0.5  # the exponent of a listed item's lift: its list already holds some of the season
+_NOTHING = 1e-30  # float32 cannot scale a smaller sum
 _EXPANDED = 96  # listed items whose own lists are read
 _SCORES_AT_ONCE = 1 << 25
 _QUERIES_AT_ONCE = 256
@@ -79,9 +82,10 @@ class Recommender:
                 if not len(query.seen):
                     yield []
                     continue
-                scores = self._new_items(query, cosines, blend, exclude_seen)
-                if blend and not exclude_seen:
-                    self._add_returns(scores, query)
+                if blend:
+                    scores = self._blended(query, cosines, exclude_seen)
+                else:
+                    scores = self._by_vectors(cosines, self._prior, query.seen if exclude_seen else [], 1)
                 usual = allowed[query.seen]
                 allowed[query.seen] = False if exclude_seen else returnable[query.seen]
                 best = filters.best(scores, allowed, k)
@@ -95,13 +99,13 @@ class Recommender:
         scores += self._log_noise
         scores[row] = -np.inf
         if np.isfinite(top := scores.max()):
-            np.exp(scores - top, out=scores)
-            scores /= scores.sum()
+            scores -= top
+        _scaled(np.exp(scores, out=scores), 1)
         if blend:
             neighbours, shares = state.covisits.neighbours[row], state.covisits.shares[row] / FULL_SHARE
-            scores *= VECTOR_SHARE * (1 - self._trust[row])
-            np.add.at(scores, neighbours, shares * self._trust[row] * items.learned[neighbours])
-            scores /= scores.sum() or 1
+            share = VECTOR_SHARE * (1 - self._trust[row])
+            np.add.at(_scaled(scores, share), neighbours, (1 - share) * shares * items.learned[neighbours])
+            _scaled(scores, 1)
         return state.store.ranking(scores, k, filters, without=[row])
 
     def _query(self, session: Any, basket: bool | None) -> Query:
@@ -113,8 +117,7 @@ class Recommender:
         weights = self._items.learned[rows].astype(np.float32)
         if not basket:
             weights *= self._state.habits.decay ** (np.cumsum(weights) - 1)
-        weights /= weights.sum() or 1
-        return Query(seen, rows, np.fromiter(repeats.values(), np.intp), weights, basket)
+        return Query(seen, rows, np.fromiter(repeats.values(), np.intp), _scaled(weights, 1), basket)
 
     def _mean_cosines(self, block: list[Query]) -> np.ndarray:
         """float32 (queries, items)."""
@@ -124,25 +127,39 @@ class Recommender:
         cosines *= scales
         return cosines
 
-    def _new_items(self, query: Query, cosines: np.ndarray, blend: bool, exclude_seen: bool) -> np.ndarray:
-        """Each item's probability, if the next one is new. Overwrites the cosines."""
-        seen = query.seen if exclude_seen else query.rows
-        if blend:
-            listed, shares, trust = self._walk(query)
-            shares *= np.exp(TILT * (1 - trust) * cosines[listed]) * self._lift[listed]
+    def _by_vectors(self, cosines: np.ndarray, prior: np.ndarray, without: Any, total: float) -> np.ndarray:
+        """A softmax that sums to `total`. Overwrites the cosines."""
         cosines *= SHARPNESS
         scores = np.exp(cosines, out=cosines)
-        scores *= self._trending_prior if blend else self._prior
-        if blend or exclude_seen:
-            scores[seen] = 0
-        if blend:
-            shares *= scores[listed] > 0
-            scores *= VECTOR_SHARE / (scores.sum() or 1)
-            np.add.at(scores, listed, shares * np.float32((1 - VECTOR_SHARE) / (shares.sum() or 1)))
-        scores /= scores.sum() or 1
+        scores *= prior
+        scores[without] = 0
+        return _scaled(scores, total)
+
+    def _blended(self, query: Query, cosines: np.ndarray, exclude_seen: bool) -> np.ndarray:
+        """Overwrites the cosines."""
+        seen = query.seen if exclude_seen else query.rows
+        doubt = 1 - float(query.weights @ self._trust[query.rows])
+        if not exclude_seen:
+            odds = self._state.habits.return_odds(query.repeats, query.basket)
+            odds = _scaled(odds * np.exp(RETURN_SHARPNESS * cosines[seen]), odds.sum())
+        listed, shares = self._walk(query)
+        shares *= np.exp(SHARPNESS * doubt * cosines[listed])
+        if self._state.trend is not None:
+            shares *= self._lift[listed] ** LISTED_TREND
+
+        scores = self._by_vectors(cosines, self._trending_prior, seen, VECTOR_SHARE * doubt)
+        scores += POPULAR_SHARE * doubt * self._popularity
+        scores[seen] = -1
+        shares *= self._items.learned[listed] & (scores[listed] >= 0)
+        scores[seen] = 0
+        np.add.at(scores, listed, _scaled(shares, 1 - (VECTOR_SHARE + POPULAR_SHARE) * doubt))
+        _scaled(scores, 1)
+        if not exclude_seen:
+            scores[seen] = odds
+            _scaled(scores, 1)
         return scores
 
-    def _walk(self, query: Query) -> tuple[np.ndarray, np.ndarray, float]:
+    def _walk(self, query: Query) -> tuple[np.ndarray, np.ndarray]:
         """Rows, which may repeat, and float32 weights: one step along the lists, or two from a thin list."""
         lists = self._state.covisits
         trust = self._trust[query.rows, None]
@@ -154,17 +171,11 @@ class Recommender:
             onward = np.bincount(places, onward).astype(np.float32)
             strongest = np.argsort(-onward, kind="stable")[:_EXPANDED]
             via, onward = via[strongest], onward[strongest]
-        second = lists.shares[via] * (onward[:, None] / FULL_SHARE)
-        return (
-            np.concatenate([first, lists.neighbours[via].ravel()], dtype=np.intp),
-            np.concatenate([(shares * trust).ravel(), second.ravel()]),
-            float(query.weights @ trust[:, 0]),
-        )
-
-    def _add_returns(self, scores: np.ndarray, query: Query) -> None:
-        odds = self._state.habits.return_odds(query.repeats, query.basket)
-        scores[query.rows] = odds
-        scores /= scores.sum() or 1
+        second = lists.neighbours[via].ravel()
+        further = (lists.shares[via] * (onward[:, None] / FULL_SHARE)).ravel()
+        further = _scaled(further / np.maximum(self._prior[second], 1), further.sum())  # all paths meet hubs
+        listed = np.concatenate([first, second], dtype=np.intp)
+        return listed, np.concatenate([(shares * trust).ravel(), further])
 
     @cached_property
     def _inverse_norms(self) -> np.ndarray:
@@ -185,6 +196,10 @@ class Recommender:
         return self._prior * self._lift
 
     @cached_property
+    def _popularity(self) -> np.ndarray:
+        return _scaled((self._items.counts * self._lift * self._items.learned).astype(np.float32), 1)
+
+    @cached_property
     def _trust(self) -> np.ndarray:
         totals = self._state.covisits.totals
         return totals / (totals + np.float32(HALF_TRUST))
@@ -194,3 +209,10 @@ class Recommender:
         """Training fits scores to the log of a probability over that of the negatives; this undoes it."""
         logs = self._state.trained_with["ns_exponent"] * np.log(np.maximum(self._items.counts, 1))
         return np.where(self._items.learned, logs, -np.inf).astype(np.float32)
+
+
+def _scaled(values: np.ndarray, total: float) -> np.ndarray:
+    """The values, changed in place to sum to `total`. Zeros stay zeros."""
+    if (now := float(values.sum())) > _NOTHING:
+        values *= float(total) / now
+    return values

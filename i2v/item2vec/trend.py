@@ -92,7 +92,7 @@ def _sample(sessions: Sessions) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _choose(tokens: np.ndarray, times: np.ndarray, now: float) -> tuple[float, float] | None:
-    """The half-life and weight that best predict the log's last horizons: a hundredth of it each, or a day."""
+    """The half-life and weight that best predict the last horizons: each a hundredth of the log, or a day."""
     if not len(times):
         return None
     middle, late = np.quantile(times, [0.5, 0.9])

@@ -1,0 +1,43 @@
+"""`i2v recommend`."""
+
+import argparse
+import warnings
+
+from i2v.cli.queries import add_filter_options, filters_from, open_model, print_ranking, typed_keys
+from i2v.errors import InputError
+from i2v.item2vec import Item2Vec
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("keys", nargs="+", metavar="KEY", help="the session's items, oldest first")
+    parser.add_argument("-k", type=int, default=10, metavar="N", help="how many (default: 10)")
+    parser.add_argument("--complements", action="store_true", help="what is bought with the one KEY")
+    switch = argparse.BooleanOptionalAction
+    parser.add_argument("--exclude-seen", action=switch, help="leave out the session's items (default: yes)")
+    parser.add_argument("--blend", action=switch, default=True, help="use more than vectors (default: yes)")
+    parser.add_argument("--basket", action=switch, help="order means nothing (default: as in training)")
+    add_filter_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.complements and (len(args.keys) > 1 or args.exclude_seen is False or args.basket is False):
+        raise InputError("--complements takes one KEY, and neither --no-exclude-seen nor --no-basket")
+    model = open_item2vec(args.model)
+    keys, filters = typed_keys(model, args.keys), filters_from(args, model)
+    if args.complements:
+        ranking = model.complements(keys[0], args.k, blend=args.blend, **filters)
+    else:
+        exclude_seen = args.exclude_seen is not False
+        ranking = model.recommend(keys, args.k, exclude_seen, blend=args.blend, basket=args.basket, **filters)
+        rows = model.store.items.keys.find(keys)
+        if unknown := [repr(key) for key, row in zip(keys, rows, strict=True) if row < 0]:
+            warnings.warn(f"skipped what the model does not know: {', '.join(unknown)}", stacklevel=1)
+    print_ranking(ranking, args.json)
+
+
+def open_item2vec(path: str) -> Item2Vec:
+    model = open_model(path)
+    if not isinstance(model, Item2Vec):
+        raise InputError(f"{path} holds a {type(model).__name__}; this command takes an Item2Vec")
+    return model
