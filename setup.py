@@ -22,4 +22,13 @@ word2vec_text = Extension(
     libraries=["m"],
 )
 
-setup(ext_modules=cythonize([core, word2vec_text], build_dir="build/cython", language_level=3))
+search = Extension(
+    "i2v._search",
+    sources=["i2v/_search.pyx", "csrc/common.c", *sorted(glob("csrc/search/*.c"))],
+    depends=["csrc/common.h", "csrc/vector.h", *sorted(glob("csrc/search/*.h"))],
+    include_dirs=["csrc", "csrc/search"],
+    extra_compile_args=core.extra_compile_args,
+    libraries=["m"],
+)
+
+setup(ext_modules=cythonize([core, word2vec_text, search], build_dir="build/cython", language_level=3))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -31,11 +32,16 @@ class Filters:
     active_within: Any = None
 
     def __post_init__(self) -> None:
-        if self.min_score is not None and np.isnan(self.min_score):
-            raise InputError("min_score is not a number")
+        for name in ("min_score", "min_support"):
+            value = getattr(self, name)
+            if value is not None and (not isinstance(value, Real) or value != value):
+                raise InputError(f"{name} must be a number, not {value!r}")
+        for name in ("among", "exclude"):
+            if hasattr(keys := getattr(self, name), "__next__"):  # or a second query would find it empty
+                object.__setattr__(self, name, list(keys))
 
     def allowed(self, items: Items) -> np.ndarray:
-        """A new bool array (items), by every filter but `min_score`. An item without a vector is never allowed."""
+        """A new bool array (items), by every filter but `min_score`. Only learned items are ever allowed."""
         allowed = items.learned.copy()
         if self.among is not None:
             listed = np.zeros(len(items), bool)
@@ -67,23 +73,41 @@ def checked_k(k: int) -> int:
     return int(k)
 
 
-def _listed_rows(items: Items, keys: Any, name: str) -> np.ndarray:
+def found_rows(items: Items, keys: Any, name: str) -> tuple[Any, np.ndarray]:
+    """The keys of the argument `name`, in a form that can be read again, and the row of each or -1."""
     keys = list(keys) if hasattr(keys, "__next__") else keys
     try:
-        rows = items.keys.find(keys)
-    except TypeError as error:
+        return keys, items.keys.find(keys)
+    except (TypeError, UnicodeError) as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def _listed_rows(items: Items, keys: Any, name: str) -> np.ndarray:
+    keys, rows = found_rows(items, keys, name)
     if len(rows) and rows.max() < 0:
-        for key in Keys(keys).tolist():
-            if (twin := other_spelling(items, key)) is not None:
+        distinct = Keys(keys).tolist()
+        for key, twin in zip(distinct, other_spellings(items, distinct), strict=True):
+            if twin is not None:
                 raise InputError(f"{name} names no item of the model: it has {key!r}, and the model {twin!r}")
     return rows[rows >= 0]
 
 
 def other_spelling(items: Items, key: Key) -> Key | None:
     """The model's key that differs from this one in type alone: 123 for "123", or the reverse."""
+    return other_spellings(items, [key])[0]
+
+
+def other_spellings(items: Items, keys: list[Key]) -> list[Key | None]:
+    twins = [_in_other_type(key) for key in keys]
+    known = (items.keys.find(twins) >= 0).tolist()
+    return [
+        twin if found and twin != key else None for key, twin, found in zip(keys, twins, known, strict=True)
+    ]
+
+
+def _in_other_type(key: Key) -> Key:
     try:
         twin: Key = int(key) if isinstance(key, str) else str(key)
     except ValueError:
-        return None
-    return twin if str(twin) == str(key) and items.keys.find([twin])[0] >= 0 else None
+        return key
+    return twin if str(twin) == str(key) else key

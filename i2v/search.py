@@ -16,6 +16,12 @@ def unit(vector: np.ndarray) -> np.ndarray:
     return vector / norm if norm > 0 else vector
 
 
+def unit_rows(vectors: np.ndarray, norms: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A copy of some rows, at length 1. Zero stays zero."""
+    some, lengths = vectors[rows], norms[rows, None]
+    return np.divide(some, lengths, out=some, where=lengths > 0)
+
+
 def cosines(vectors: np.ndarray, norms: np.ndarray, query: np.ndarray) -> np.ndarray:
     """The cosine of each row with the query, and 0 for a row of zeros."""
     scores = vectors @ unit(query).astype(norms.dtype, copy=False)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from i2v.errors import InputError, UnknownItemError
-from i2v.filters import Filters, checked_k, other_spelling
+from i2v.files import PathLike
+from i2v.filters import Filters, found_rows, other_spelling
 from i2v.items import Items
-from i2v.keys import Key
+from i2v.keys import Key, Keys
 from i2v.search import cosines, row_norms
 
 Ranking = list[tuple[Key, float]]
@@ -48,8 +49,18 @@ class VectorStore:
             raise UnknownItemError(f"{key!r} has no learned vector: it was never trained beside another item")
         return row
 
+    def rows(self, keys: Any = None) -> np.ndarray:
+        """Like `row` for each key, as int32. None stands for every item that has a learned vector."""
+        if keys is None:
+            return np.flatnonzero(self.items.learned).astype(np.int32)
+        keys, rows = found_rows(self.items, keys, "items")
+        if (lacking := (rows < 0) | ~self.items.learned[rows]).any():
+            distinct = Keys()
+            self.row(distinct.tolist(distinct.add(keys)[lacking][:1])[0])  # raises
+        return rows
+
     def ranking(self, scores: np.ndarray, k: int, filters: Filters, without: Any = ()) -> Ranking:
-        """The k best items that pass the filters and are not among the rows `without`. Overwrites `scores`."""
+        """The k best items that pass the filters, apart from the rows `without`. Overwrites `scores`."""
         allowed = filters.allowed(self.items)
         allowed[np.asarray(without, np.intp)] = False
         rows = filters.best(scores, allowed, k)
@@ -116,30 +127,44 @@ class ItemModel:
     def similar_table(
         self, k: int = 10, exact: bool | None = None, among: Any = None, items: Any = None, **filters: Any
     ) -> Any:
-        """The neighbours of `items`, by default all, as an Arrow table: item, rank, neighbour, score, support."""
-        import pyarrow as pa
+        """What `similar` gives for many items, as an Arrow table: item, rank, neighbour, score and support.
 
-        from i2v.neighbours.exact import search
+        Ranks start at 1, and the support is the neighbour's. The filters of `similar` choose the neighbours.
 
-        store, chosen = self.store, Filters(among=among, **filters)
-        if items is None:
-            queries = np.flatnonzero(store.items.learned)
-        else:
-            queries = np.array([store.row(key) for key in items], np.intp)
-        candidates = np.flatnonzero(chosen.allowed(store.items))
-        rows, scores = search(
-            store.vectors, store.norms, queries, candidates, min(checked_k(k), len(candidates))
-        )
-        query, place = np.nonzero(
-            (rows >= 0) & (scores >= (-np.inf if chosen.min_score is None else chosen.min_score))
-        )
-        keys, found = store.items.keys.to_arrow(), rows[query, place]
-        return pa.table(
-            {
-                "item": keys.take(queries[query]),
-                "rank": (place + 1).astype(np.int32),
-                "neighbour": keys.take(found),
-                "score": scores[query, place],
-                "support": store.items.support[found],
-            }
-        )
+        Args:
+            exact: False searches only near each item, with the effort that finds at least 95% of the exact
+                neighbours of a sample; it needs faiss. None does so for large tables.
+            items: Whose neighbours to find, in this order. By default, every item with a learned vector.
+
+        Raises:
+            UnknownItemError: One of `items` is unknown, or never met another item.
+        """
+        from i2v.neighbours import NeighbourTable
+
+        return NeighbourTable(self.store, k, exact, items, Filters(among=among, **filters)).read_all()
+
+    def export(
+        self,
+        path: PathLike,
+        neighbours: int | None = None,
+        *,
+        catalog: Any = None,
+        exact: bool | None = None,
+        items: Any = None,
+        **filters: Any,
+    ) -> dict[str, Any]:
+        """Write the learned vectors that pass the filters, or `similar_table(neighbours)`, a part at a time.
+
+        Args:
+            path: Its suffix chooses the format: .parquet, .csv, .tsv, .npy, .npz, or for vectors word2vec's
+                .txt, .vec and .bin. An earlier file stays whole until the new one is.
+            catalog: What `read_catalog` returned. Its first text column adds titles to Parquet and CSV.
+            exact: As for `similar_table`.
+            items: Whose vectors or neighbours to write, in this order.
+
+        Returns:
+            The `files` written, their `rows`, and an approximate search's `agreement` on its sample, or None.
+        """
+        from i2v.export import export
+
+        return export(self.store, path, neighbours, catalog, exact, items, Filters(**filters))

@@ -7,7 +7,7 @@ from typing import Any
 from i2v.corpus.text import tokenise_files
 from i2v.errors import InputError
 from i2v.files import find_files
-from i2v.filters import other_spelling
+from i2v.filters import other_spellings
 from i2v.keys import Key
 from i2v.loading import load
 from i2v.store import ItemModel, Ranking
@@ -25,10 +25,29 @@ def typed_keys(model: ItemModel, texts: list[str]) -> list[Key]:
     items = model.store.items
     try:
         rows = items.keys.find(texts).tolist()
-    except UnicodeError as error:
-        raise InputError(f"the key {error.object!r} is not UTF-8 text") from None  # type: ignore[attr-defined]
-    twins = [None if row >= 0 else other_spelling(items, text) for text, row in zip(texts, rows, strict=True)]
-    return [text if twin is None else twin for text, twin in zip(texts, twins, strict=True)]
+    except UnicodeEncodeError as error:
+        raise InputError(f"the key {error.object!r} is not UTF-8 text") from None
+    spellings = zip(texts, rows, other_spellings(items, [*texts]), strict=True)
+    return [text if row >= 0 or twin is None else twin for text, row, twin in spellings]
+
+
+def listed_keys(model: ItemModel, path: str) -> list[Key]:
+    """The distinct keys in a file that has one on each line."""
+    lines, known = tokenise_files(find_files(path), separator="\t"), model.store.items.keys
+    if len(lines.tokens) > len(lines):  # a quantity could pass for an id
+        raise InputError(f"{path} has several columns, and must have one item a line")
+    texts = [str(key) for key in lines.keys.tolist()]
+    # A spreadsheet may have put an id in quotes, or empty cells after it.
+    texts = [
+        text if row >= 0 else text.strip(" ,;").removeprefix('"').removesuffix('"').replace('""', '"')
+        for text, row in zip(texts, known.find(texts).tolist(), strict=True)
+    ]
+    keys = typed_keys(model, list(dict.fromkeys(filter(None, texts))))
+    if keys and known.find(keys).max() < 0:
+        raise InputError(
+            f"{path} names no item of the model; it must have one a line, and has {keys[0]!r:.60}"
+        )
+    return keys
 
 
 def add_filter_options(parser: argparse.ArgumentParser) -> None:
@@ -48,10 +67,7 @@ def filters_from(args: argparse.Namespace, model: ItemModel) -> dict[str, Any]:
     filters = {name: getattr(args, name) for name in ("min_score", "min_support", "active_within")}
     for name in ("among", "exclude"):
         if (path := getattr(args, name)) is not None:
-            texts = [str(key) for key in tokenise_files(find_files(path), separator="\t").keys.tolist()]
-            filters[name] = typed_keys(model, texts)
-            if texts and model.store.items.keys.find(filters[name]).max() < 0:
-                raise InputError(f"{path} names no item of the model; its first line is {texts[0]!r:.60}")
+            filters[name] = listed_keys(model, path)
     return filters
 
 

@@ -1,0 +1,2 @@
+#define KERNEL_NAME search_baseline
+#include "screen.h"
