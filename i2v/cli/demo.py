@@ -4,14 +4,13 @@ import argparse
 import json
 import time
 
-from i2v.corpus import as_sessions
 from i2v.demo import generate_shop
+from i2v.evaluation import evaluate, split
 from i2v.files import require_writable
 from i2v.item2vec import Item2Vec
 
 EXAMPLES = ["Nordic moka pot, red", "Compact tent, green", "Retro turntable, black"]
 TEST_SESSIONS = 1000
-K = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,24 +20,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.output:
         require_writable(args.output)
-    shop = generate_shop()
-    train, test = as_sessions(shop[:-TEST_SESSIONS]), shop[-TEST_SESSIONS:]
+    train, test = split(generate_shop(), TEST_SESSIONS)
     started = time.perf_counter()
     model = Item2Vec().fit(train)
     seconds = time.perf_counter() - started
     if args.output:
         model.save(args.output)
     neighbours = {key: model.similar(key, 5) for key in EXAMPLES}
-    steps = [(session[-2], session[-1]) for session in test if session[-2] != session[-1]]
-    recall = {
-        "similar": sum(a in model and b in dict(model.similar(a, K)) for a, b in steps) / len(steps),
-        "popularity": sum(b in model.keys[:K] for _, b in steps) / len(steps),
-    }
+    result = evaluate(model, test)
     if args.json:
-        print(json.dumps({"seconds": seconds, "neighbours": neighbours, f"recall@{K}": recall}))
+        print(json.dumps({"seconds": seconds, "neighbours": neighbours, "evaluation": result.to_dict()}))
         return
     print(f"Trained on {len(train):,} generated sessions of {len(model):,} products in {seconds:.1f} s.")
     for key, ranking in neighbours.items():
         print(f"\nSimilar to {key}:", *(f"  {score:.2f}  {other}" for other, score in ranking), sep="\n")
-    print(f"\nRecall@{K} of the next click in unseen sessions:")
-    print(*(f"  {value:.3f}  {name}" for name, value in recall.items()), sep="\n")
+    print(f"\nRecall@{result.k} of the next click in {len(test):,} unseen sessions, with 95% intervals:")
+    for name, scores in result["next"].methods.items():
+        print(f"  {scores.recall}  {name}")

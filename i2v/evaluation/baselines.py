@@ -84,7 +84,9 @@ def _recent_counts(train: Sessions, period: int | None) -> np.ndarray:
     if times is None:
         since = int(len(tokens) * (1 - TRENDING_SHARE))
     elif period is None:
-        since = int(np.quantile(times[:: 1 + len(times) // _SAMPLED_EVENTS], 1 - TRENDING_SHARE))
+        since = int(
+            np.quantile(times[:: 1 + len(times) // _SAMPLED_EVENTS], 1 - TRENDING_SHARE, method="higher")
+        )
     else:
         since = int(times.max()) - period
     counts = np.zeros(len(train.keys), np.int64)

@@ -11,8 +11,9 @@ from i2v.corpus import Sessions, as_sessions
 from i2v.errors import InputError
 from i2v.evaluation.baselines import baseline_rankings, repeat_share
 from i2v.evaluation.cases import Lists, make_cases
-from i2v.evaluation.leaks import leak
+from i2v.evaluation.leaks import copied, events_beyond, leak
 from i2v.evaluation.metrics import Scorer, popularity_bands
+from i2v.evaluation.neighbours import neighbour_rows
 from i2v.evaluation.results import Evaluation
 from i2v.evaluation.splitting import HeldOut
 from i2v.events.settings import Duration, microseconds
@@ -106,6 +107,8 @@ class Evaluator:
         if cases == "auto":
             cases = default_cases(int(np.count_nonzero(self._counts)))
         limit = None if cases == "all" else int(cases)
+        if self._given is not None and self._given[self._baskets(test)].any():
+            raise InputError("baskets must be held out whole: split without ongoing or the method 'last'")
         given = np.diff(test.offsets) - 1 if last_only else self._given
         self.tasks = make_cases(test, ids, self._baskets(test), given, limit, seed)
         if not self.tasks:
@@ -135,10 +138,18 @@ class Evaluator:
         )
         baselines, notes = self._baselines
         notes = self._notes + notes
-        if reason := leak(items, self._test, self._given, self._train):
-            message = f"model seems to have been trained on the test sessions, so its figures are too good: {reason}"
-            warnings.warn(f"the {message}", stacklevel=3)
-            notes.insert(0, f"The {message}.")
+        train = self._train
+        if reason := leak(items, self._test, self._given, train) or (train and copied(self._test, train)):
+            message = "model seems to have been trained on the test sessions, so its figures are too good"
+            warnings.warn(f"the {message}: {reason}", stacklevel=3)
+            notes.insert(0, f"The {message}: {reason}.")
+        elif train is None:
+            notes.append("Without them, it cannot be verified that the model never saw the test sessions.")
+        elif beyond := int(events_beyond(items, train).sum()):
+            notes.append(
+                f"The model has seen {beyond:,} events that the baselines have not. "
+                "If those include test sessions, its figures are too good."
+            )
         tasks = {}
         for name, scorer in self._scorers.items():
             if name == "similar":
@@ -151,10 +162,10 @@ class Evaluator:
             tasks[name] = scorer.task(rankings | baselines[name], has_vector)
         return Evaluation(self.k, tasks, notes)
 
-    def recall(self, model: Any, task: str) -> float:
-        """The model's recall on one task, with no baselines."""
+    def recalls(self, model: Any, task: str) -> np.ndarray:
+        """The model's recall on each case of one task, with no baselines."""
         rankings = self._neighbours(model) if task == "similar" else self._recommended(model, task, True)
-        return self._scorers[task].recall(rankings)
+        return self._scorers[task].recalls(rankings)
 
     @cached_property
     def _baselines(self) -> tuple[dict[str, dict[str, Lists]], list[str]]:
@@ -206,10 +217,10 @@ class Evaluator:
         queries = self.tasks["similar"].queries
         asked = np.unique(queries)
         asked = asked[self._has_vector(model)[asked]]
-        found = {
-            item: self._ids([other for other, _ in model.similar(key, self.k)])
-            for item, key in zip(asked.tolist(), self._keys.tolist(asked), strict=True)
-        }
+        keys = model.store.items.keys
+        rows, _ = neighbour_rows(model, keys.find(self._keys)[asked], self.k)
+        ids = self._keys.find(keys)
+        found = {item: ids[row[row >= 0]].tolist() for item, row in zip(asked.tolist(), rows, strict=True)}
         return [found.get(item, []) for (item,) in queries]
 
 

@@ -46,21 +46,19 @@ class Scorer:
             (name for name in methods if name in BASELINES), key=lambda name: methods[name].recall.value
         )
         gains = np.isfinite(next(iter(places.values()))).astype(float) - np.isfinite(places[best])
-        lead, variance, sessions = _mean(gains, self._weights, self._sessions)
-        margin = _Z * variance**0.5 if sessions > 1 else 2
         return Task(
             cases=len(self._cases),
-            sessions=sessions,
+            sessions=int(self._case_sessions.max()) + 1,
             unknown_queries=float(np.mean([not has_vector[query].any() for query in self._cases.queries])),
             unknown_targets=float(np.average(~has_vector[self._targets], weights=self._weights)),
             repeats=float(np.average(self._is_repeat, weights=self._weights)),
             methods=methods,
             best_baseline=best,
-            lead=Estimate(lead, max(-1, lead - margin), min(1, lead + margin)),
+            lead=difference(gains, self._weights, self._sessions),
         )
 
-    def recall(self, rankings: Lists) -> float:
-        return float(np.average(np.isfinite(self._places(rankings)), weights=self._weights))
+    def recalls(self, rankings: Lists) -> np.ndarray:
+        return np.add.reduceat(np.isfinite(self._places(rankings)) * self._weights, self._firsts)
 
     def _places(self, rankings: Lists) -> np.ndarray:
         """Each target's place in its case's ranking, from 1, or infinity."""
@@ -97,6 +95,13 @@ def estimate(values: np.ndarray, weights: np.ndarray, sessions: np.ndarray) -> E
     centre, margin = mean + pull / 2, (pull * spread + pull**2 / 4) ** 0.5
     low, high = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
     return Estimate(mean, max(0.0, min(low, mean)), min(1.0, max(high, mean)))
+
+
+def difference(gains: np.ndarray, weights: np.ndarray, sessions: np.ndarray) -> Estimate:
+    """The weighted mean of paired differences from -1 to 1. Few sessions widen the interval."""
+    mean, variance, n_sessions = _mean(gains, weights, sessions)
+    margin = _Z * (variance + 2 / n_sessions**2) ** 0.5  # as if one more were won and one more lost
+    return Estimate(mean, max(-1.0, mean - margin), min(1.0, mean + margin))
 
 
 def _mean(values: np.ndarray, weights: np.ndarray, sessions: np.ndarray) -> tuple[float, float, int]:

@@ -1,7 +1,7 @@
 """What an evaluation found, as Python values, JSON and text."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 BASELINES = ("popularity", "trending", "co-visitation")
@@ -9,7 +9,7 @@ BANDS = ("head", "middle", "tail")
 TITLES = {
     "next": "The next item, given the session so far",
     "basket": "The rest of a basket, given half of it",
-    "similar": "What goes with one item, among its neighbours",
+    "similar": "What goes with an item, by its neighbours",
 }
 
 
@@ -124,7 +124,7 @@ class Evaluation:
                 name: Scores(**{key: figure(value) for key, value in scores.items()})
                 for name, scores in values["methods"].items()
             }
-            return Task(**values | {"methods": methods, "lead": figure(values["lead"])})
+            return replace(Task(**values), methods=methods, lead=figure(values["lead"]))
 
         tasks = {name: task(fields) for name, fields in values["tasks"].items()}
         return cls(int(values["k"]), tasks, list(values["notes"]))

@@ -40,7 +40,7 @@ def split(
     ongoing: bool = False,
     seed: int = 1,
 ) -> tuple[Sessions, HeldOut]:
-    """Return (train, test). In a split by time, every event of `train` is earlier than every target of `test`.
+    """Return (train, test). Split by time, every event of `train` is earlier than every target of `test`.
 
     Args:
         sessions: Whatever `fit` takes.
@@ -49,7 +49,7 @@ def split(
             out the last event of every session that is no basket. "auto" is "time" if there are times,
             and else "order".
         at: The time of the cut, instead of `test`.
-        horizon: Test only on this length of time after the cut. Alone, it holds out that much of the log's end.
+        horizon: Test only on this length of time after the cut. Alone, that much of the log's end.
         ongoing: Also test on the rest of the sessions that are under way at the cut, which is otherwise
             dropped. Use it where a session is a user's whole history.
         seed: For "random".
@@ -131,7 +131,8 @@ def _by_time(
         )
     stop = _END_OF_TIME if horizon is None else cut + horizon
     middles, stops = (_first_at(times, starts, ends, limit) for limit in (cut, stop))
-    held = (stops > middles) & (ongoing | (middles == starts))
+    continues = ongoing if sessions.baskets is None else ongoing & ~sessions.baskets
+    held = (stops > middles) & (continues | (middles == starts))
     description = f"from {_spelled(cut)} to {_spelled(min(stop, last))} UTC"
     if not held.any():
         hint = "; ongoing tests on those under way" if (stops > middles).any() else ""
