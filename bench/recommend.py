@@ -21,6 +21,7 @@ import numpy as np
 import i2v
 
 K = 20
+SESSION_SETS = ("diginetica", "tmall", "beauty")
 METHODS = ("co-visitation", "vectors", "blend")
 MARKS = {
     "diginetica": "recall@20: SR-GNN 0.5073, GCE-GNN 0.5422",
@@ -37,7 +38,7 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
 def session_sets(args: argparse.Namespace) -> None:
     """The next item, by the cases and the baseline of the independent scorer."""
     score = runpy.run_path(str(args.shared / "tools/score.py"))
-    for name in ("diginetica", "tmall", "beauty"):
+    for name in SESSION_SETS:
         data = score["Data"](args.shared / "data" / name)
         model = i2v.Item2Vec(workers=args.workers).fit(data.train)
         for method in args.methods:
@@ -72,7 +73,25 @@ def online_retail(args: argparse.Namespace) -> None:
                 print(f"Online Retail, {name:<12}{method:<14} recall@20 {scores.recall}  {share:.1%}")
         print(f"Online Retail, {name:<12}{'similar':<14} recall@20 {result['similar']['i2v'].recall}")
     print(results["full fit"]["basket"].verdict())
+    bought_together(full, test)
     print(f"update {update_seconds:.2f} s, full fit {fit_seconds:.2f} s: {update_seconds / fit_seconds:.0%}")
+
+
+def bought_together(model: i2v.Item2Vec, test: i2v.Sessions) -> None:
+    """The rest of each basket, given one random item of it."""
+    rng = np.random.default_rng(0)
+    baskets = [rng.permutation(items).tolist() for basket in test if len(items := sorted(set(basket))) > 1]
+    queries = {
+        "similar": model.similar,
+        "complements, vectors alone": partial(model.complements, blend=False),
+        "complements": model.complements,
+    }
+    for name, ask in queries.items():
+        recalls = [
+            len(dict(ask(key, K)).keys() & rest) / min(len(rest), K) if key in model else 0
+            for key, *rest in baskets
+        ]
+        print(f"Online Retail, one item given, {name:<27} recall@20 {np.mean(recalls):.4f}")
 
 
 def deskdrop(args: argparse.Namespace) -> None:
@@ -83,10 +102,13 @@ def deskdrop(args: argparse.Namespace) -> None:
     cases = np.zeros(3)
     for cut in DESKDROP_CUTS:
         train, test = i2v.split(log, at=str(cut), horizon="3d")
-        task = i2v.evaluate(i2v.Item2Vec(workers=args.workers).fit(train), test, K)["next"]
+        model = i2v.Item2Vec(workers=args.workers).fit(train)
+        task = i2v.evaluate(model, test, K)["next"]
+        model.recommend_many = partial(model.recommend_many, fallback=True)
+        methods = {"fallback=True": i2v.evaluate(model, test, K)["next"]["i2v"], **task.methods}
         weights = task.cases * np.array([1, 1, 1 - task.repeats])
         cases += weights
-        for method, scores in task.methods.items():
+        for method, scores in methods.items():
             sums[method] += weights * [
                 float(figure or 0) for figure in (scores.recall, scores.mrr, scores.new)
             ]
@@ -95,6 +117,15 @@ def deskdrop(args: argparse.Namespace) -> None:
         print(
             "DeskDrop, {:<14} recall@20 {:.4f}  mrr@20 {:.4f}  new@20 {:.4f}".format(method, *total / cases)
         )
+
+
+def counting(args: argparse.Namespace) -> None:
+    """What a fit spends outside its epochs: on counting and habits, but also vocabulary and smoothing."""
+    for name in SESSION_SETS:
+        sessions = i2v.read_sessions(args.shared / "data" / name / "train.txt.gz")
+        model, seconds = timed(partial(i2v.Item2Vec(workers=args.workers).fit, sessions))
+        epochs = sum(epoch["seconds"] for epoch in model.history)
+        print(f"{name:<11}fit {seconds:.2f} s, {seconds / epochs - 1:.0%} more than its epochs")
 
 
 def speed(args: argparse.Namespace) -> None:
@@ -118,7 +149,13 @@ def speed(args: argparse.Namespace) -> None:
     print(f"{'recommend_many, a session':<28}{1000 * seconds:6.1f} ms")
 
 
-PARTS = {"sessions": session_sets, "retail": online_retail, "deskdrop": deskdrop, "speed": speed}
+PARTS = {
+    "sessions": session_sets,
+    "retail": online_retail,
+    "deskdrop": deskdrop,
+    "counting": counting,
+    "speed": speed,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -17,19 +17,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--exclude-seen", action=switch, help="leave out the session's items (default: yes)")
     parser.add_argument("--blend", action=switch, default=True, help="use more than vectors (default: yes)")
     parser.add_argument("--basket", action=switch, help="order means nothing (default: as in training)")
+    parser.add_argument("--fallback", action="store_true", help="if no KEY is known, what is popular now")
     add_filter_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.complements and (len(args.keys) > 1 or args.exclude_seen is False or args.basket is False):
-        raise InputError("--complements takes one KEY, and neither --no-exclude-seen nor --no-basket")
+    if args.complements and (
+        len(args.keys) > 1 or args.fallback or False in (args.exclude_seen, args.basket)
+    ):
+        raise InputError(
+            "--complements takes one KEY, and none of --fallback, --no-exclude-seen, --no-basket"
+        )
     model = open_item2vec(args.model)
     keys, filters = typed_keys(model, args.keys), filters_from(args, model)
     if args.complements:
         ranking = model.complements(keys[0], args.k, blend=args.blend, **filters)
     else:
-        exclude_seen = args.exclude_seen is not False
-        ranking = model.recommend(keys, args.k, exclude_seen, blend=args.blend, basket=args.basket, **filters)
+        options = {name: getattr(args, name) for name in ("blend", "basket", "fallback")}
+        ranking = model.recommend(keys, args.k, args.exclude_seen is not False, **options, **filters)
         rows = model.store.items.keys.find(keys)
         if unknown := [repr(key) for key, row in zip(keys, rows, strict=True) if row < 0]:
             warnings.warn(f"skipped what the model does not know: {', '.join(unknown)}", stacklevel=1)

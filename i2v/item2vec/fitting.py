@@ -29,7 +29,7 @@ Tables = tuple[np.ndarray, np.ndarray]  # input and context
 
 START_LENGTH = 0.8
 _FIXED_BY_FIT = ("vector_size", "optimizer", "add_context")
-_CHECKED_KEYS = 1000
+_CHECKED_KEYS = 1000  # the most frequent new ones
 _NOT_IN_RESULT = ("workers", "progress")
 _OTHER_BYTES = 6 * WIDTH + 100  # for each item, beside its two rows
 
@@ -63,13 +63,13 @@ def update(settings: SimpleNamespace, sessions: Sessions, catalog: Any, old: Sta
         raise InputError("there are no sessions")
     known = old.store.items
     items, rows = known.extended(sessions, settings.min_count)
-    if not ((rows >= 0) & (rows < len(known))).any():
-        for key in sessions.keys.tolist(np.argsort(-sessions.counts)[:_CHECKED_KEYS]):
-            if (twin := other_spelling(known, key)) is not None:
-                raise InputError(
-                    f"the sessions have the key {key!r} where the model has {twin!r}: "
-                    "give the ids the type that they had in training"
-                )
+    new = np.flatnonzero((rows < 0) | (rows >= len(known)))
+    for key in sessions.keys.tolist(new[np.argsort(-sessions.counts[new])[:_CHECKED_KEYS]]):
+        if (twin := other_spelling(known, key)) is not None and sessions.keys.find([twin])[0] < 0:
+            raise InputError(
+                f"the sessions have the key {key!r} where the model has {twin!r}: "
+                "give the ids the type that they had in training"
+            )
     return _train(settings, sessions, items, rows, catalog, None, old)
 
 
@@ -98,7 +98,7 @@ def _train(
 
     # Before the tables exist, so that these samples add nothing to the peak of memory.
     baskets = baskets_of(sessions, settings.context)
-    habits = Habits.learn(sessions, baskets, old and old.habits)
+    habits = Habits.learn(sessions, baskets, None if old is None else old.habits)
     if old is None:
         trend = Trend.learn(sessions, rows, len(items))
         inputs, context = _first_tables(settings, len(items), seed, threads)

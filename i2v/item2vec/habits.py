@@ -62,7 +62,9 @@ class Habits:
         n = len(repeats)
         rank, repeat, length = _classes(np.arange(n), repeats, n)
         ordered, unordered = self._odds
-        return unordered[0, repeat, length] * min(1, DEPTH / n) if basket else ordered[rank, repeat, length]
+        if basket:
+            return unordered[0, repeat, length] * DEPTH / max(n, DEPTH)
+        return ordered[rank, repeat, length]
 
     @cached_property
     def _odds(self) -> tuple[np.ndarray, np.ndarray]:

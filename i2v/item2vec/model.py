@@ -79,6 +79,7 @@ class Item2Vec(Settings, ItemModel):
         *,
         blend: bool = True,
         basket: bool | None = None,
+        fallback: bool = False,
         **filters: Any,
     ) -> Ranking:
         """The k items most likely to come next, as (key, probability). Takes the filters of `similar`.
@@ -90,17 +91,17 @@ class Item2Vec(Settings, ItemModel):
                 the habit of going back.
             basket: The order means nothing: predict the rest of the basket. By default so for a set, and
                 if the model was trained mostly on baskets.
+            fallback: If the model knows no item of the session, give what is popular now.
 
         Raises:
-            UnknownItemError: The model knows no item of the session.
+            UnknownItemError: The model knows no item of the session, and there is no fallback.
         """
         _ = self.state
         session = list(session) if hasattr(session, "__next__") else session
-        if not len(self._recommender.known_rows(session)):
+        if not fallback and not len(self._recommender.known_rows(session)):
             raise UnknownItemError(self._recommender.describe_unknown(session))
-        return self.recommend_many([session], k, exclude_seen, among, blend=blend, basket=basket, **filters)[
-            0
-        ]
+        chosen = Filters(among=among, **filters)
+        return next(self._recommender.rankings([session], k, chosen, exclude_seen, blend, basket, fallback))
 
     def recommend_many(
         self,
@@ -111,12 +112,13 @@ class Item2Vec(Settings, ItemModel):
         *,
         blend: bool = True,
         basket: bool | None = None,
+        fallback: bool = False,
         **filters: Any,
     ) -> list[Ranking]:
-        """`recommend` for each session, several times faster. One with no known item gets an empty list."""
+        """`recommend` for each session, several times faster. Where that would raise, the list is empty."""
         _ = self.state
         chosen = Filters(among=among, **filters)
-        return list(self._recommender.rankings(sessions, k, chosen, exclude_seen, blend, basket))
+        return list(self._recommender.rankings(sessions, k, chosen, exclude_seen, blend, basket, fallback))
 
     def complements(
         self, key: Key, k: int = 10, among: Any = None, *, blend: bool = True, **filters: Any

@@ -26,7 +26,7 @@ RETURN_SHARPNESS = 2.0  # among a session's own items
 LISTED_TREND = 0.5  # the exponent of a listed item's lift: its list already holds some of the season
 _NOTHING = 1e-30  # float32 cannot scale a smaller sum
 _EXPANDED = 96  # listed items whose own lists are read
-_SCORES_AT_ONCE = 1 << 25
+_SCORES_AT_ONCE = 1 << 26
 _QUERIES_AT_ONCE = 256
 
 
@@ -68,6 +68,7 @@ class Recommender:
         exclude_seen: bool,
         blend: bool,
         basket: bool | None,
+        fallback: bool,
     ) -> Iterator[Ranking]:
         """A ranking for each session, in blocks that share one pass over the vectors."""
         checked_k(k)
@@ -77,9 +78,11 @@ class Recommender:
         returnable = permitted if blend else allowed  # a return needs no vector
         size = max(1, min(_QUERIES_AT_ONCE, _SCORES_AT_ONCE // len(items)))
         queries = (self._query(session, basket) for session in sessions)
+        room = None
         while block := list(islice(queries, size)):
-            for query, cosines in zip(block, self._mean_cosines(block), strict=True):
-                if not len(query.seen):
+            room = self._mean_cosines(block, None if room is None else room[: len(block)])
+            for query, cosines in zip(block, room, strict=True):
+                if not len(query.seen) and not fallback:
                     yield []
                     continue
                 if blend:
@@ -119,11 +122,11 @@ class Recommender:
             weights *= self._state.habits.decay ** (np.cumsum(weights) - 1)
         return Query(seen, rows, np.fromiter(repeats.values(), np.intp), _scaled(weights, 1), basket)
 
-    def _mean_cosines(self, block: list[Query]) -> np.ndarray:
+    def _mean_cosines(self, block: list[Query], out: np.ndarray | None) -> np.ndarray:
         """float32 (queries, items)."""
         vectors, scales = self._state.store.vectors, self._inverse_norms
         means = np.array([(query.weights * scales[query.rows]) @ vectors[query.rows] for query in block])
-        cosines = (vectors @ means[0])[None] if len(block) == 1 else means @ vectors.T
+        cosines = (vectors @ means[0])[None] if len(block) == 1 else np.matmul(means, vectors.T, out=out)
         cosines *= scales
         return cosines
 

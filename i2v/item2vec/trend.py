@@ -13,6 +13,7 @@ _HORIZONS = 10  # the last ones of the log, each predicted from all before it
 _HALF_LIVES = 2.0 ** np.arange(-2, 7)  # in horizons
 _WEIGHTS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98])
 _LEAST_GAIN = 0.01, 10  # of log-likelihood, for an event and in all: less may be chance
+_PRIOR_EVENTS = 10  # so that a handful of recent events make no trend
 _SAMPLED_EVENTS = 1 << 20
 _SAMPLED_ITEMS = 1 << 12  # at least
 _EVENTS_AT_ONCE = 1 << 21
@@ -53,8 +54,10 @@ class Trend:
 
     def lift(self, counts: np.ndarray) -> np.ndarray:
         """float32 (items): the share of coming events over that of past ones."""
-        recent = self.recent / max(self.recent.sum(dtype=np.float64), 1e-30)
-        ratio = np.divide(recent * counts.sum(), counts, out=np.ones(len(counts)), where=counts > 0)
+        ratio = np.divide(
+            self.recent * float(counts.sum()), counts, out=np.zeros(len(counts)), where=counts > 0
+        )
+        ratio = (ratio + _PRIOR_EVENTS) / (self.recent.sum(dtype=np.float64) + _PRIOR_EVENTS)
         return (1 - self.weight + self.weight * ratio).astype(np.float32)
 
     def arrays(self) -> dict[str, np.ndarray]:
