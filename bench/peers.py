@@ -29,7 +29,9 @@ import i2v
 from i2v._core import INSTRUCTION_SETS
 
 EQUAL = {"vector_size": 128, "window": 5, "negative": 10, "min_count": 1, "sample": 1e-3, "ns_exponent": 0.75}
-FLAGS = "-size 128 -window 5 -negative 10 -min-count 1 -sample 1e-3 -alpha 0.025 -cbow 0 -hs 0 -binary 1 -iter 1"
+FLAGS = (
+    "-size 128 -window 5 -negative 10 -min-count 1 -sample 1e-3 -alpha 0.025 -cbow 0 -hs 0 -binary 1 -iter 1"
+)
 ROWS = ("epoch", "diginetica", "scaling", "reproducible", "quality", "defaults", "memory")
 
 
@@ -95,12 +97,17 @@ class Bench:
         del model
         show("gensim", f"{theirs / 1e6:6.3f}M events/s")
         for label, rate in ours.items():
-            show(label, f"{rate / 1e6:6.3f}M events/s  {rate / theirs:5.1f}x gensim  {rate / best:.0%} of the first")
+            show(
+                label,
+                f"{rate / 1e6:6.3f}M events/s  {rate / theirs:5.1f}x gensim  {rate / best:.0%} of the first",
+            )
         seconds = statistics.median(wholes)
         show("from file to vectors", f"gensim {whole:.1f} s  i2v {seconds:.2f} s  {whole / seconds:.1f}x")
         for command in self.options.peer:
             rate = self.peer_rate(command, "large")
-            show(Path(shlex.split(command)[0]).name, f"{rate / 1e6:6.3f}M events/s  i2v is {best / rate:.1f}x")
+            show(
+                Path(shlex.split(command)[0]).name, f"{rate / 1e6:6.3f}M events/s  i2v is {best / rate:.1f}x"
+            )
 
     def diginetica(self) -> None:
         """Ten epochs on Diginetica, and the time to reach gensim's recall after ten."""
@@ -126,7 +133,10 @@ class Bench:
         """Several threads over one."""
         for name, extra in ("large", {}), ("hot", {}), ("hot", {"sample": 0}):
             rates = self.rates(name, {"one": {"workers": 1, **extra}, "all": extra})
-            show(f"{name} {extra or ''}", f"{rates['one'] / 1e6:.2f}M to {rates['all'] / 1e6:.2f}M events/s  {rates['all'] / rates['one']:.2f}x")
+            show(
+                f"{name} {extra or ''}",
+                f"{rates['one'] / 1e6:.2f}M to {rates['all'] / 1e6:.2f}M events/s  {rates['all'] / rates['one']:.2f}x",
+            )
 
     def reproducible(self) -> None:
         """Deterministic training on the large workload, beside Hogwild and gensim's one worker."""
@@ -134,9 +144,13 @@ class Bench:
         variants = {label: {"deterministic": True, "workers": count} for label, count in workers.items()}
         rates = self.rates("large", variants | {"Hogwild": {}})
         if not self.options.without_gensim:
-            rates["gensim, one worker"] = len(self.sessions("large").tokens) / self.gensim("large", workers=1)[0].total_train_time
+            rates["gensim, one worker"] = (
+                len(self.sessions("large").tokens) / self.gensim("large", workers=1)[0].total_train_time
+            )
         for label, rate in rates.items():
-            show(label, f"{rate / 1e6:6.3f}M events/s  all threads are {rates['all threads'] / rate:.2f}x this")
+            show(
+                label, f"{rate / 1e6:6.3f}M events/s  all threads are {rates['all threads'] / rate:.2f}x this"
+            )
 
     def gensim_recall(self, name: str, epochs: int, seed: int) -> float:
         """Nothing is timed here, so the figure is kept between runs."""
@@ -153,28 +167,44 @@ class Bench:
         """Recall@20 of the settings that are timed."""
         for name, epochs, seeds in [*((name, 10, (1, 2, 3)) for name in SESSION_SETS), ("large", 5, (1,))]:
             theirs = statistics.mean(self.gensim_recall(name, epochs, seed) for seed in seeds)
-            ours = statistics.mean(self.recall(name, self.ours(self.sessions(name), epochs=epochs, seed=seed)) for seed in seeds)
-            show(f"{name}, {epochs} epochs, seeds {seeds}", f"gensim {theirs:.4f}  i2v {ours:.4f}  {ours / theirs:.1%}")
+            ours = statistics.mean(
+                self.recall(name, self.ours(self.sessions(name), epochs=epochs, seed=seed)) for seed in seeds
+            )
+            show(
+                f"{name}, {epochs} epochs, seeds {seeds}",
+                f"gensim {theirs:.4f}  i2v {ours:.4f}  {ours / theirs:.1%}",
+            )
 
     def defaults(self) -> None:
         """Recall@20 and the time of a whole fit with default settings, Hogwild and deterministic."""
         for name in SESSION_SETS:
             for deterministic in False, True:
                 started = time.perf_counter()
-                model = i2v.Item2Vec(workers=self.threads, deterministic=deterministic, progress=False).fit(self.sessions(name))
+                model = i2v.Item2Vec(workers=self.threads, deterministic=deterministic, progress=False).fit(
+                    self.sessions(name)
+                )
                 seconds = time.perf_counter() - started
-                rest = f"{seconds / training_seconds(model) - 1:.0%} more than its {len(model.history)} epochs"
+                rest = (
+                    f"{seconds / training_seconds(model) - 1:.0%} more than its {len(model.history)} epochs"
+                )
                 show(f"{name}, {deterministic=}", f"{self.recall(name, model):.4f}  {seconds:.1f} s, {rest}")
 
     def memory(self) -> None:
         """The peak memory of a process that reads the large workload and fits it."""
         path, sessions = self.data.path("large"), self.sessions("large")
         code = f"import i2v, sys; i2v.Item2Vec(epochs=1, workers={self.threads}).fit(sys.argv[1]); print(open('/proc/self/status').read())"
-        status = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, check=True).stdout
+        status = subprocess.run(
+            [sys.executable, "-c", code, path], capture_output=True, text=True, check=True
+        ).stdout
         peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024
         items = len(sessions.keys)
-        allowed = 1.1 * 2 * 4 * 128 * items + 4 * len(sessions.tokens) + 8 * len(sessions) + 150 * items + 300e6
-        show("peak", f"{peak / 1e9:.2f} GB; the budget is {allowed / 1e9:.2f} GB, and {200 * items / 1e9:.2f} GB more for co-visitations")
+        allowed = (
+            1.1 * 2 * 4 * 128 * items + 4 * len(sessions.tokens) + 8 * len(sessions) + 150 * items + 300e6
+        )
+        show(
+            "peak",
+            f"{peak / 1e9:.2f} GB; the budget is {allowed / 1e9:.2f} GB, and {200 * items / 1e9:.2f} GB more for co-visitations",
+        )
 
 
 def main() -> None:
@@ -183,7 +213,9 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="keeps generated workloads")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--peer", action="append", default=[], help="an absolute path, and any flags of its own")
+    parser.add_argument(
+        "--peer", action="append", default=[], help="an absolute path, and any flags of its own"
+    )
     parser.add_argument("--without-gensim", action="store_true", help="in the row `reproducible`")
     options = parser.parse_args()
     bench = Bench(options)

@@ -17,7 +17,11 @@ ITEMS, SIZE, NEGATIVE = 2_000_000, 128, 10
 def lists():
     """200,000 sessions of ten events, each within a run of 40 ids."""
     rng = np.random.default_rng(1)
-    return (rng.integers(ITEMS // 40, size=(200_000, 1)) * 40 + rng.integers(40, size=(200_000, 10))).astype(str).tolist()
+    return (
+        (rng.integers(ITEMS // 40, size=(200_000, 1)) * 40 + rng.integers(40, size=(200_000, 10)))
+        .astype(str)
+        .tolist()
+    )
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +60,12 @@ def test_epoch_of_2m_events(benchmark, sessions, monkeypatch, isa, size):
     n = len(sessions.keys)
     inputs, outputs = Table(random_table(n, size)), Table(random_table(n, size))
     rows, noise = np.arange(n, dtype=np.int32), noise_sampler(sessions.counts, 0.75)
-    trainer = Trainer(Job(sessions=sessions, rows=rows, inputs=inputs, outputs=outputs, negative=NEGATIVE, noise=noise))
-    slices = benchmark.pedantic(lambda: list(trainer.run_epoch(Schedule(1, 0.025, 0, 1), Progress())), rounds=2)
+    trainer = Trainer(
+        Job(sessions=sessions, rows=rows, inputs=inputs, outputs=outputs, negative=NEGATIVE, noise=noise)
+    )
+    slices = benchmark.pedantic(
+        lambda: list(trainer.run_epoch(Schedule(1, 0.025, 0, 1), Progress())), rounds=2
+    )
     assert slices[-1].events == len(sessions.tokens)
 
 

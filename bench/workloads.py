@@ -37,7 +37,9 @@ class Workloads:
                 maker = [sys.executable, self.shared / "tools/make_sessions.py", partial, *SYNTHETIC[name]]
                 subprocess.run(maker, check=True, stdout=subprocess.DEVNULL)
             else:
-                partial.write_bytes(gzip.decompress((self.shared / "data" / name / "train.txt.gz").read_bytes()))
+                partial.write_bytes(
+                    gzip.decompress((self.shared / "data" / name / "train.txt.gz").read_bytes())
+                )
             partial.rename(path)
         return path
 
@@ -46,7 +48,11 @@ class Workloads:
         if name in SYNTHETIC:
             lines = self.path("large_test").read_text().splitlines()[:LARGE_TEST_SESSIONS]
         else:
-            lines = gzip.decompress((self.shared / "data" / name / "test.txt.gz").read_bytes()).decode().splitlines()
+            lines = (
+                gzip.decompress((self.shared / "data" / name / "test.txt.gz").read_bytes())
+                .decode()
+                .splitlines()
+            )
         return [(keys[-2], keys[-1]) for keys in map(str.split, lines) if keys[-2] != keys[-1]]
 
 

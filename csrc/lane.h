@@ -48,6 +48,7 @@ typedef struct {
     row_key *source_keys, target_keys[TILE_TARGETS + 1];
     int n_examples;
     uint64_t stamp;
+    uint64_t predicted; /* the targets that are not just negatives, by slot: only they decay */
     slot_hint source_hints[SLOT_HINTS], target_hints[SLOT_HINTS];
     tile_scratch scratch;
 } packer;
@@ -109,11 +110,11 @@ INLINE tile_row locate(lane *lane, row_key key, float decay) {
 
 /* Negative number `index` of the lane. */
 INLINE row_key draw_negative(const lane *lane, uint64_t index) {
-    return key_of(TABLE_OUTPUT, alias_draw(lane->job->noise, lane->job->n_noise, random_at(lane->noise_seed, index)));
+    return key_of(TABLE_OUTPUT, alias_draw(lane->job->noise, lane->job->n_noise, evenly_at(lane->noise_seed, index)));
 }
 
 INLINE void prefetch_negative(const lane *lane, uint64_t index) {
-    __builtin_prefetch(alias_cell_of(lane->job->noise, lane->job->n_noise, random_at(lane->noise_seed, index)));
+    __builtin_prefetch(alias_cell_of(lane->job->noise, lane->job->n_noise, evenly_at(lane->noise_seed, index)));
 }
 
 #endif

@@ -54,7 +54,8 @@ static void close_tile(lane *lane) {
     lane->done.pairs += pairs;
     draw_shared_negatives(lane, tile);
     for (int i = 0; i < tile->n_sources; i++) tile->sources[i] = locate(lane, packer->source_keys[i], decay);
-    for (int i = 0; i < tile->n_targets; i++) tile->targets[i] = locate(lane, packer->target_keys[i], decay);
+    for (int i = 0; i < tile->n_targets; i++) tile->targets[i] = locate(lane, packer->target_keys[i], packer->predicted >> i & 1 ? decay : 0);
+    packer->predicted = 0;
     next_stamp(packer);
     run_waiting(lane, tile);
     packer->waiting = tile;
@@ -97,7 +98,7 @@ INLINE void add_pairs(lane *lane, int input, table_id table, weighted_items item
     const uint64_t stamp = packer->stamp, input_bit = UINT64_C(1) << input;
     const float weight = lane->touched ? 0 : items.weight; /* only the kernel zeroes weights: a rehearsal adds none */
     pair_weights *weights = tile->weights + input * TILE_TARGETS;
-    uint64_t targets = tile->targets_of[input];
+    uint64_t targets = 0;
     int n_targets = tile->n_targets;
     for (const int32_t *row = items.rows; row < items.rows + items.count; row++) {
         const row_key key = key_of(table, (uint32_t)*row);
@@ -106,7 +107,8 @@ INLINE void add_pairs(lane *lane, int input, table_id table, weighted_items item
         tile->inputs_of[slot] |= input_bit;
         *(label ? &weights[slot].positive : &weights[slot].negative) += weight;
     }
-    tile->targets_of[input] = targets;
+    tile->targets_of[input] |= targets;
+    if (label || table == TABLE_TREE) packer->predicted |= targets;
     tile->n_targets = n_targets;
     if (table == TABLE_OUTPUT && label) tile->noise[input] += items.weight * (float)items.count;
 }

@@ -15,6 +15,10 @@ INLINE uint64_t scramble(uint64_t x) {
 
 INLINE uint64_t random_at(uint64_t key, uint64_t position) { return scramble(key + (position + 1) * GOLDEN_RATIO); }
 
+/* As uniform as random_at for a random key, but any run of positions covers the range evenly. Negatives drawn
+   this way come in nearly their exact proportions, which matters because a tile gives each so much weight. */
+INLINE uint64_t evenly_at(uint64_t key, uint64_t position) { return key + position * GOLDEN_RATIO; }
+
 INLINE uint64_t random_next(uint64_t *state) { return scramble(*state += GOLDEN_RATIO); }
 
 /* A number in [0, bound), from the high bits. */

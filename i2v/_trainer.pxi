@@ -59,7 +59,7 @@ cdef extern from "train.h" nogil:
         pass
 
     void list_instruction_sets(instruction_set *)
-    uint64_t random_next(uint64_t *)
+    uint64_t evenly_at(uint64_t, uint64_t)
     i2v_status alias_build(const double *, const int32_t *, int64_t, alias_cell *)
     int32_t alias_draw(const alias_cell *, int64_t, uint64_t)
     int input_blocks(const training_job *)
@@ -126,7 +126,7 @@ cdef class Sampler:
         result = np.empty(n, np.int32)
         cdef int32_t[::1] rows = result
         for i in range(n):
-            rows[i] = alias_draw(self.first_cell() + first, size, random_next(&seed))
+            rows[i] = alias_draw(self.first_cell() + first, size, evenly_at(seed, i))
         return result
 
 

@@ -59,24 +59,25 @@ def lay_out(job: Job, inference: bool = False) -> Layout:
         max_tags = job.tag_count if job.model == "concat" else longest(job.tags.offsets)
     if inference:  # one document's vector must not depend on the others, so nothing here may
         threads = min(threads, -(-len(sessions) // 8))
-        tiles = _Tiles(inputs=16, examples=4 if job.tags_predict else 16, negatives=16 if job.tags_predict else 8)
+        tiles = _Tiles(
+            inputs=16, examples=4 if job.tags_predict else 16, negatives=16 if job.tags_predict else 8
+        )
         lane_events, round_lanes = 1024, 0
     else:
         tiles = _tiles(job, reach)
         lane_events, round_lanes = _lanes(job, reach, threads)
         threads = min(threads, -(-events // lane_events), round_lanes or threads)
-    E = lambda k, d: int(os.environ.get(k, d))
     return Layout(
         instruction_set=instruction_set(),
         threads=max(1, threads),
         reach=reach,
         max_tags=max_tags,
-        tile_inputs=E("IN", tiles.inputs),
-        tile_examples=E("EX", tiles.examples),
-        shared_negatives=E("NEG", tiles.negatives),
-        fresh_negatives=E("FRESH", tiles.negatives // tiles.reuse),
-        lane_events=E("LANE", lane_events),
-        round_lanes=E("LANES", round_lanes),
+        tile_inputs=tiles.inputs,
+        tile_examples=tiles.examples,
+        shared_negatives=tiles.negatives,
+        fresh_negatives=tiles.negatives // tiles.reuse,
+        lane_events=lane_events,
+        round_lanes=round_lanes,
     )
 
 
@@ -109,7 +110,9 @@ def _lanes(job: Job, reach: int, threads: int) -> tuple[int, int]:
     if at_once == 1 or events < 4096:
         lane_events = 1 << 12
     # A lane cannot be interrupted, so keep it under about 10^9 multiplications.
-    cost = (2 * reach + 32) * (job.negative + 1 if job.kernel == "classic" else 1) * job.inputs.values.shape[1]
+    cost = (
+        (2 * reach + 32) * (job.negative + 1 if job.kernel == "classic" else 1) * job.inputs.values.shape[1]
+    )
     return _clamp((1 << 28) // max(1, cost) // max(1, round_lanes // 4), 1, lane_events), round_lanes
 
 

@@ -1,0 +1,60 @@
+import json
+
+import numpy as np
+import pytest
+
+import i2v
+from i2v.cli import main
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, shelves):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sessions.txt").write_text("\n".join(" ".join(map(str, row)) for row in shelves(500)))
+    return tmp_path
+
+
+def test_train_then_similar(capsys):
+    assert (
+        main(["train", "sessions.txt", "-o", "m.i2v", "--vector-size", "16", "--deterministic", "--json"])
+        == 0
+    )
+    out, err = capsys.readouterr()
+    assert json.loads(out)["learned"] == 200 and "500 sessions, 3,000 events" in err
+    model = i2v.Item2Vec(16, deterministic=True).fit("sessions.txt")
+    assert np.array_equal(i2v.load("m.i2v").vectors, model.vectors)
+    assert main(["similar", "m.i2v", "17", "-k", "3", "--json"]) == 0
+    assert [(row["item"], row["score"]) for row in json.loads(capsys.readouterr().out)] == model.similar(
+        "17", 3
+    )
+
+
+def test_an_event_log_with_a_catalog_and_a_checkpoint(folder):
+    (folder / "log.csv").write_text("SKU;visit\n" + "".join(f"00{n % 7};{n // 3}\n" for n in range(90)))
+    (folder / "items.csv").write_text("sku,aisle\n" + "".join(f"00{n},{n % 2}\n" for n in range(7)))
+    command = "train log.csv --item sku --session visit -o m.i2v --catalog items.csv --catalog-category aisle"
+    assert main([*command.split(), "--checkpoint", "run", "--epochs", "2"]) == 0
+    assert "006" in i2v.load("m.i2v") and (folder / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train missing.txt -o m", "missing.txt: No such file"),
+        ("train sessions.txt", "required: -o"),
+        ("train sessions.txt -o no/m", "no/m: Cannot write"),
+        ("train sessions.txt -o ./sessions.txt", "would be overwritten"),
+        ("train sessions.txt -o m --checkpoint m", "would be overwritten"),
+        ("train sessions.txt -o m --window 0", "window must be"),
+        ("train sessions.txt -o m --epochs many", "invalid int"),
+        ("train sessions.txt -o m --min-count 999", "min_count=999"),
+        ("train sessions.txt -o m --encoding nonsense", "unknown encoding"),
+        ("similar sessions.txt 1", "not an i2v model"),
+        ("trian", "invalid choice"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_2(capsys, folder, command, message):
+    assert main(command.split()) == 2
+    out, err = capsys.readouterr()
+    assert not out and err.count("i2v: ") == 1 and message in err.splitlines()[-1]
+    assert [path.name for path in folder.iterdir()] == ["sessions.txt"]
