@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 EXACT_PAIRS = 10**10  # queries times candidates: a few seconds
 _QUERIES_PER_CELL = 20  # fewer do not repay the clustering
 _ROWS_AT_ONCE = 1 << 18
+_KEPT_ROWS_AT_ONCE = 1 << 21  # Arrow's allocator wastes a sixth of smaller buffers
 _SHORTEST = 1e-15  # below it, float32 products underflow
-_NUMBER_BYTES = 12  # rank, score and support
+_NUMBER_BYTES = 8  # score and support
 
 
 class NeighbourTable:
@@ -55,21 +56,25 @@ class NeighbourTable:
         if self.floor == -np.inf:  # or the lists may be of any length
             row_bytes = _NUMBER_BYTES + 2 * self.keys.nbytes // len(self.keys)
             require_memory(len(self.queries) * self.k * row_bytes, "the table (export streams it instead)")
-        return pa.Table.from_batches(self.batches(), self.schema)
+        return pa.Table.from_batches(self.batches(_KEPT_ROWS_AT_ONCE), self.schema)
 
-    def batches(self) -> Iterator[Any]:
+    def batches(self, rows_at_once: int | None = None) -> Iterator[Any]:
         """Arrow record batches, in the order of the queries and then by rank."""
         if not self.k or not len(self.queries):
             return
         search = self._search()
-        step = max(1, _ROWS_AT_ONCE // self.k)
+        step = max(1, (rows_at_once or _ROWS_AT_ONCE) // self.k)
+        full_ranks = np.tile(np.arange(1, self.k + 1, dtype=np.int32), min(step, len(self.queries)))
         for queries in np.array_split(self.queries, -(-len(self.queries) // search.queries_at_once)):
             rows, scores = search.run(queries)
             self.searched += len(queries)
             for at in range(0, len(queries), step):
                 some = slice(at, at + step)
-                query, place = np.nonzero(filled := rows[some] >= 0)
-                yield self._batch(queries[some][query], place + 1, rows[some][filled], scores[some][filled])
+                filled = rows[some] >= 0
+                ranks = full_ranks[: filled.size]  # batches of full lists share this memory
+                ranks = ranks if filled.all() else ranks[filled.ravel()]
+                items = np.repeat(queries[some], filled.sum(1))
+                yield self._batch(items, ranks, rows[some][filled], scores[some][filled])
 
     def _search(self) -> ExactSearch | ApproximateSearch:
         vectors, norms = np.ascontiguousarray(self.store.vectors, np.float32), self.store.norms
@@ -99,7 +104,7 @@ class NeighbourTable:
     def _batch(self, items: np.ndarray, ranks: np.ndarray, neighbours: np.ndarray, scores: np.ndarray) -> Any:
         columns = {
             "item": self.keys.take(items),
-            "rank": ranks.astype(np.int32),
+            "rank": ranks,
             "neighbour": self.keys.take(neighbours),
             "score": scores,
             "support": pa.array(self.store.items.support[neighbours], pa.int32()),
