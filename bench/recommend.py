@@ -88,8 +88,7 @@ def bought_together(model: i2v.Item2Vec, test: i2v.Sessions) -> None:
     }
     for name, ask in queries.items():
         recalls = [
-            len(dict(ask(key, K)).keys() & rest) / min(len(rest), K) if key in model else 0
-            for key, *rest in baskets
+            len(dict(ask(key, K)).keys() & rest) / len(rest) if key in model else 0 for key, *rest in baskets
         ]
         print(f"Online Retail, one item given, {name:<27} recall@20 {np.mean(recalls):.4f}")
 

@@ -209,8 +209,9 @@ class Recommender:
 
     @cached_property
     def _log_noise(self) -> np.ndarray:
-        """Training fits scores to the log of a probability over that of the negatives; this undoes it."""
-        logs = self._state.trained_with["ns_exponent"] * np.log(np.maximum(self._items.counts, 1))
+        """A score is about the log of a probability over that of the negatives. Trained scores fall short of
+        it, so only half of the negatives' is put back: all of it would let bestsellers fill every list."""
+        logs = self._state.trained_with["ns_exponent"] / 2 * np.log(np.maximum(self._items.counts, 1))
         return np.where(self._items.learned, logs, -np.inf).astype(np.float32)
 
 
