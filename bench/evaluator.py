@@ -60,11 +60,11 @@ def cost(events: int, items: int) -> None:
     for part in np.array_split(tokens, 1 + events // 10**7):
         part[:] = urn[rng.integers(len(urn), size=len(part), dtype=np.int32)]
     sessions = i2v.Sessions(Keys(range(items)), tokens, np.append(np.arange(0, events, 10), events))
-    started = time.perf_counter()
+    started = time.process_time()
     _, test = i2v.split(sessions)
     _, notes = Evaluator(i2v.Item2Vec(), test)._baselines
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"split and baselines: {time.perf_counter() - started:.0f} s, {peak:.1f} GB with the log", *notes)
+    print(f"split and baselines: {time.process_time() - started:.0f} s of CPU, {peak:.1f} GiB in all", *notes)
 
 
 if __name__ == "__main__":

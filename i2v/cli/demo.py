@@ -10,7 +10,7 @@ from i2v.files import require_writable
 from i2v.item2vec import Item2Vec
 
 EXAMPLES = ["Nordic moka pot, red", "Compact tent, green", "Retro turntable, black"]
-TEST_SESSIONS = 1000
+TEST_SESSIONS = 400
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from i2v.search import top_rows
 
 REACH = 10  # events this close are a pair, of weight 1 / distance
 RECENCY = 0.75  # the weight of a query's event, beside that of the one after it
-MOST_PAIRS = 1 << 29  # counted; beyond it, the events of the most frequent items are sampled
+MOST_PAIRS = 1 << 28  # counted; beyond it, the events of the most frequent items are sampled
 MOST_ENTRIES = 1 << 25  # kept; beyond it, the longest lists lose their weakest partners
 _PAIRS_AT_ONCE = 1 << 23
 _QUERIES_AT_ONCE = 128
@@ -30,12 +30,16 @@ class Covisitation:
         self._train, self._baskets = train, baskets
         steps = np.arange(-REACH, REACH + 1)
         self._weights = np.where(steps < 0, backward, steps > 0) / np.maximum(abs(steps), 1)
+        lengths = np.diff(train.offsets)
+        reached = np.minimum(lengths, 2 * REACH + 1, where=~baskets, out=lengths.copy())
+        self._pairs_per_event = float(lengths @ reached / len(train.tokens))
+        del lengths, reached
         self._row = np.full(len(train.keys), -1, np.int32)
         self._row[asked] = np.arange(len(asked))
         self._tie_break = 1e-9 * train.counts / train.counts.max()
 
         counts = train.counts[asked]
-        most = _level(counts, int(MOST_PAIRS / self._pairs_per_event()))
+        most = _level(counts, int(MOST_PAIRS / self._pairs_per_event))
         self.sampled_events = most if most < counts.max(initial=0) else None
         positions, found = self._occurrences(np.minimum(1, most / counts), np.random.default_rng(abs(seed)))
         self.longest_list: int | None = None
@@ -68,10 +72,6 @@ class Covisitation:
                 best = top_rows(scratch[partners] + self._tie_break[partners], k)
                 yield seen.tolist(), partners[best].tolist()
 
-    def _pairs_per_event(self) -> float:
-        lengths = np.diff(self._train.offsets).astype(float)
-        return float(lengths @ np.where(self._baskets, lengths, 2 * REACH) / lengths.sum())
-
     def _occurrences(self, chances: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the asked items' events, item by item, and how many each has."""
         tokens = self._train.tokens
@@ -90,10 +90,11 @@ class Covisitation:
     def _shares(self, positions: np.ndarray, counts: np.ndarray) -> Iterator[Any]:
         """The rows of the table, a block at a time."""
         firsts = offsets_of(counts)
-        for items in groups(counts, max(1, int(_PAIRS_AT_ONCE / self._pairs_per_event()))):
+        for items in groups(counts, max(1, int(_PAIRS_AT_ONCE / self._pairs_per_event))):
             at = positions[firsts[items.start] : firsts[items.stop]]
             rows = np.repeat(np.arange(items.stop - items.start), counts[items])
-            sessions = np.searchsorted(self._train.offsets, at, "right") - 1
+            order, sessions = np.argsort(at), np.empty_like(at)  # in order, the search stays in the cache
+            sessions[order] = np.searchsorted(self._train.offsets, at[order], "right") - 1
             in_basket, n_rows = self._baskets[sessions], items.stop - items.start
             pairs = self._window_pairs(rows[~in_basket], at[~in_basket], sessions[~in_basket], n_rows)
             if in_basket.any():

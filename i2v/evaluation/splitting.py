@@ -86,8 +86,10 @@ def split(
     held = np.arange(len(sessions)) >= len(sessions) - count
     if method == "random":
         np.random.default_rng(abs(seed)).shuffle(held)
-    which = "a random" if method == "random" else "the last"
-    return _parts(sessions, np.where(held, starts, ends), held, ends, f"{which} {count:,} sessions")
+    which = (
+        "at random" if method == "random" else "from the end of the input, which is taken to be the newest"
+    )
+    return _parts(sessions, np.where(held, starts, ends), held, ends, f"{count:,} sessions {which}")
 
 
 def _test_count(test: Any, sessions: int) -> int:

@@ -52,7 +52,7 @@ def test_covisitation_equals_naive_counts(monkeypatch, seed, backward, recency):
 
 
 def test_past_its_limits_covisitation_keeps_the_strongest_partners(monkeypatch):
-    monkeypatch.setattr(covisitation, "MOST_PAIRS", 20 * 400)
+    monkeypatch.setattr(covisitation, "MOST_PAIRS", 2 * 400)
     monkeypatch.setattr(covisitation, "MOST_ENTRIES", 6)
     train = as_sessions([["a", "b"]] * 3000 + [["a", "c"]] * 1000 + [["a", i] for i in range(500)])
     counted = Covisitation(train, np.zeros(len(train), bool), train.keys.find(["a", 0]), 1, 1)
