@@ -8,10 +8,17 @@ enum {
     UNIT = 2520,          /* a weight of 1: every distance divides it */
     BASKET_PARTNERS = 32, /* in a larger basket, an event meets a random choice of this many */
     BASKET_UNITS = 4,     /* and its partners weigh this much together */
-    SAMPLED = 2048,       /* of a more frequent token's events, about this many are read */
-    ROOM = SAMPLED + SAMPLED / 4, /* eleven standard deviations more */
+    MOST_SAMPLED = 2048, LEAST_SAMPLED = 256,
     MIN_PASS = 1 << 22, MAX_PASSES = 64, LOOK_AHEAD = 8,
 };
+
+/* Of a token with more events than this, only about this many are read: fewer in a huge corpus, which gets few epochs. */
+INLINE int64_t sample_size(const covisit_corpus *corpus) {
+    const int64_t events = MAX(corpus->offsets[corpus->n_sessions], 1);
+    return MAX(LEAST_SAMPLED, MIN(MOST_SAMPLED, ((int64_t)MOST_SAMPLED << 26) / events));
+}
+
+enum { SPARE_ROOM = 384 }; /* for a sample that turns out larger: over eight standard deviations */
 
 typedef struct {
     int64_t position;
@@ -47,6 +54,7 @@ static void find_occurrences(void *context, int thread) {
     const uint32_t first = (uint32_t)self->first, span = (uint32_t)(self->last - self->first);
     int64_t session = part_start(corpus->n_sessions, thread, corpus->threads);
     const int64_t end = corpus->offsets[part_start(corpus->n_sessions, thread + 1, corpus->threads)];
+    const uint64_t sampled = (uint64_t)sample_size(corpus);
     enum { BLOCK = 1024 };
     for (int64_t block = corpus->offsets[session]; block < end; block += BLOCK) {
         const int32_t *tokens = corpus->tokens + block;
@@ -56,10 +64,10 @@ static void find_occurrences(void *context, int thread) {
             n += (uint32_t)tokens[i] - first < span;
         }
         int n_sampled = 0;
-        for (int i = 0; i < n; i++) { /* every event of a token with at most SAMPLED passes */
+        for (int i = 0; i < n; i++) { /* every event of a token with few enough passes */
             hits[n_sampled] = hits[i];
             uint64_t bits = random_at(0, (uint64_t)(block + hits[i]));
-            n_sampled += random_below(bits, (uint64_t)corpus->counts[tokens[hits[i]]]) < SAMPLED;
+            n_sampled += random_below(bits, (uint64_t)corpus->counts[tokens[hits[i]]]) < sampled;
         }
         n = n_sampled;
         for (int i = 0; i < n; i++) {
@@ -109,23 +117,37 @@ static void add_basket(const covisit_corpus *corpus, partners *table, occurrence
     }
 }
 
+/* Sorts distinct values downward by counting the larger ones: quadratic, but short lists then need no branch. */
+static void sort_down(const uint64_t *values, int n, uint64_t *sorted) {
+    for (int i = 0; i < n; i++) {
+        int place = 0;
+        for (int j = 0; j < n; j++) place += values[j] > values[i];
+        sorted[place] = values[i];
+    }
+}
+
 /* Empties the table into a row's list. `scale` undoes the sampling. */
 static void keep_strongest(const pass *self, partners *table, int32_t row, double scale) {
     const int width = (int)self->lists.width;
-    uint64_t best[MAX_COVISITS + 1], total = 0; /* the weight, then the row reversed so that lower rows win ties */
+    /* An entry is the weight, then the row reversed so that lower rows win ties. */
+    uint64_t first[MAX_COVISITS], best[MAX_COVISITS + 1], total = 0;
     int n = 0;
-    for (uint32_t i = 0; i < table->n_used; i++) __builtin_prefetch(&self->corpus->rows[table->slots[table->used[i]].token]);
     for (uint32_t i = 0; i < table->n_used; i++) {
         const int32_t other = self->corpus->rows[table->slots[table->used[i]].token];
         const uint64_t weight = table->slots[table->used[i]].weight, entry = weight << 32 | ~(uint32_t)other;
         table->slots[table->used[i]].weight = 0;
-        if (other < 0 || other == row) continue;
-        total += weight;
-        int place = n;
-        for (; place > 0 && best[place - 1] < entry; place--) best[place] = best[place - 1];
-        best[place] = entry;
-        n += n < width;
+        const bool counts = (other >= 0) & (other != row);
+        total += counts ? weight : 0;
+        if (n < width) {
+            first[n] = entry;
+            if ((n += counts) == width) sort_down(first, n, best);
+        } else if (counts) {
+            int place = n;
+            for (; place > 0 && best[place - 1] < entry; place--) best[place] = best[place - 1];
+            best[place] = entry;
+        }
     }
+    if (n < width) sort_down(first, n, best);
     table->n_used = 0;
     const float to_share = (float)UINT16_MAX / (float)MAX(total, 1);
     for (int i = 0; i < n; i++) {
@@ -139,7 +161,7 @@ static void list_partners(void *context, int thread) {
     (void)thread;
     pass *self = context;
     const covisit_corpus *corpus = self->corpus;
-    enum { MAX_PARTNERS = ROOM * BASKET_PARTNERS, MAX_SLOTS = 1 << 18, RUN = 256 };
+    enum { MAX_PARTNERS = (MOST_SAMPLED + SPARE_ROOM) * BASKET_PARTNERS, MAX_SLOTS = 1 << 18, RUN = 256 };
     uint32_t later[REACH + 1], earlier[REACH + 1];
     for (int d = 1; d <= REACH; d++) later[d] = UNIT / d, earlier[d] = (uint32_t)MAX(1, corpus->backward * UNIT / (float)d);
     bool ok = true;
@@ -165,6 +187,7 @@ static void list_partners(void *context, int thread) {
                     add_side(corpus, &table, at.position, 1, at.after, later);
                 }
             }
+            for (uint32_t i = 0; i < table.n_used; i++) __builtin_prefetch(&corpus->rows[table.slots[table.used[i]].token]);
             keep_strongest(self, &table, row, (double)corpus->counts[self->first + index] / (double)n);
         }
     }
@@ -173,7 +196,7 @@ static void list_partners(void *context, int thread) {
 }
 
 INLINE int64_t room_for(const covisit_corpus *corpus, int64_t token) {
-    return corpus->rows[token] < 0 ? 0 : corpus->counts[token] > SAMPLED ? ROOM : MAX(corpus->counts[token], 0);
+    return corpus->rows[token] < 0 ? 0 : MAX(0, MIN(corpus->counts[token], sample_size(corpus) + SPARE_ROOM));
 }
 
 i2v_status count_covisits(const covisit_corpus *corpus, covisit_lists lists, int64_t *token) {

@@ -12,6 +12,8 @@ typedef struct {
     const char **upcoming, **upcoming_end;
 } kernel_state;
 
+INLINE size_t used_width(tile_shape shape, size_t blocks) { return (blocks - 1) * shape.stride + shape.dimension; }
+
 /* Half a source row, in whole lines. A row that does not fill its lines may start anywhere in one. */
 INLINE size_t fetch_bytes(tile_shape shape) {
     return round_up(shape.dimension * sizeof(float) + (shape.dimension % 16 ? CACHE_LINE - 1 : 0), 2 * CACHE_LINE) / 2;
@@ -61,7 +63,7 @@ INLINE void fill_bags(kernel_state *state) {
     tile_scratch *scratch = state->scratch;
     const bag_term *term = tile->terms, *end = term + tile->n_terms;
     for (int bag = 0; bag < tile->n_inputs * (int)state->shape.blocks; bag++) {
-        row_sum sum = {.all = {scratch->bag_rows, scratch->bag_weights, 1}};
+        row_sum sum = {.rows = scratch->bag_rows, .weights = scratch->bag_weights, .stride = 1};
         for (; term < end && term->bag == bag; term++, sum.n_all++)
             scratch->bag_rows[sum.n_all] = scratch->sources.rows[term->source], scratch->bag_weights[sum.n_all] = term->forward;
         sum_rows(scratch->bags.copies + (size_t)bag * state->shape.stride, NULL, &sum, state->shape.dimension);
@@ -69,27 +71,25 @@ INLINE void fill_bags(kernel_state *state) {
     for (int i = 0; i < tile->n_inputs; i++) scratch->bags.rows[i] = scratch->bags.copies + (size_t)i * state->shape.wide;
 }
 
+INLINE void score_block(kernel_state *state, int first, const int n_rows) {
+    const int n = state->tile->n_negatives;
+    const float *inputs[DOT_ROWS];
+    for (int i = 0; i < n_rows; i++) inputs[i] = state->inputs[first + i];
+    for (int j = 0; j < n; j += 4) {
+        quad dots[DOT_ROWS];
+        fetch_some(state);
+        dot_block(inputs, n_rows, state->scratch->negatives.rows + j, used_width(state->shape, state->shape.blocks), dots);
+        for (int i = 0; i < n_rows; i++) QUAD_AT(state->scratch->scores + (first + i) * n + j) = dots[i];
+    }
+}
+
 INLINE void score_negatives(kernel_state *state) {
     const tile *tile = state->tile;
     tile_scratch *scratch = state->scratch;
-    const size_t wide = state->shape.wide;
     const int n = tile->n_negatives, n_inputs = tile->n_inputs;
-    for (int i = 0; i < n_inputs; i += 2) {
-        const float *x0 = state->inputs[i], *x1 = state->inputs[MIN(i + 1, n_inputs - 1)];
-        float *scores = scratch->scores + i * n;
-        for (int j = 0; j < n; j += 4) {
-            const float *const *y = scratch->negatives.rows + j;
-            fetch_some(state);
-            if (i + 1 == n_inputs) {
-                QUAD_AT(scores + j) = four_dots((const float *[]){x0, x0, x0, x0}, y, wide);
-                continue;
-            }
-            quad a = four_dots((const float *[]){x0, x0, x1, x1}, (const float *[]){y[0], y[1], y[0], y[1]}, wide);
-            quad b = four_dots((const float *[]){x0, x0, x1, x1}, (const float *[]){y[2], y[3], y[2], y[3]}, wide);
-            QUAD_AT(scores + j) = (quad){a[0], a[1], b[0], b[1]};
-            QUAD_AT(scores + n + j) = (quad){a[2], a[3], b[2], b[3]};
-        }
-    }
+    int first = 0;
+    for (; first + DOT_ROWS <= n_inputs; first += DOT_ROWS) score_block(state, first, DOT_ROWS);
+    for (; first < n_inputs; first++) score_block(state, first, 1);
     for (int i = 0; i < n_inputs; i++) {
         for (int j = 0; j < n; j += LANES) { /* what spills over is overwritten by the next row */
             AT(scratch->positive + i * n + j) = splat(0);
@@ -166,7 +166,7 @@ INLINE void find_gradient(kernel_state *state, row_group *group, int i, const ti
     fetch_some(state);
     if (row->rate == 0) return;
     sum.own = view, sum.own_weight = -row->decay;
-    sum_rows(group->gradients + (size_t)i * shape.wide, group->squares[i], &sum, (blocks - 1) * shape.stride + shape.dimension);
+    sum_rows(group->gradients + (size_t)i * shape.wide, group->squares[i], &sum, used_width(shape, blocks));
 }
 
 /* SGD's step shrinks by 1 / sqrt(1 + |step|^2), without which a row that many inputs share diverges. */
@@ -191,21 +191,35 @@ INLINE void step_rows(kernel_state *state, row_group *group, const tile_row *row
     }
 }
 
-/* The negatives (if `shared`) or the targets. */
-INLINE void update_outputs(kernel_state *state, row_group *group, const bool shared) {
+INLINE void update_negatives(kernel_state *state, row_group *group) {
     const tile *tile = state->tile;
-    tile_scratch *scratch = state->scratch;
-    const tile_row *rows = shared ? tile->negatives : tile->targets;
-    const float *const *views = shared ? scratch->negatives.rows : scratch->targets.rows;
-    const int n = shared ? tile->n_negatives : tile->n_targets;
+    const tile_shape shape = state->shape;
+    const int n = tile->n_negatives;
     for (int first = 0; first < n; first += GROUP) {
-        for (int j = first; j < MIN(n, first + GROUP); j++) {
-            row_sum sum = {.all = {state->inputs, scratch->scores + j, n}, .n_all = shared ? tile->n_inputs : 0,
-                           .some = {state->inputs, scratch->pair_gradients + j, TILE_TARGETS},
-                           .mask = shared ? 0 : tile->inputs_of[j]};
-            find_gradient(state, group, j - first, &rows[j], views[j], state->shape.blocks, sum);
+        bool any_learns = false;
+        for (int j = first; j < MIN(n, first + GROUP); j++) any_learns |= tile->negatives[j].rate != 0;
+        for (int j = first; any_learns && j < MIN(n, first + GROUP); j += 4) {
+            float *gradient = group->gradients + (size_t)(j - first) * shape.wide;
+            const shared_sums terms = {state->inputs, state->scratch->scores + j, 1, n, tile->n_inputs};
+            fetch_some(state);
+            sum_four(gradient, shape.wide, &terms, used_width(shape, shape.blocks));
+            const float *const four[] = {gradient, gradient + shape.wide, gradient + 2 * shape.wide, gradient + 3 * shape.wide};
+            four_partial_dots(four, four, shape.wide, group->squares + j - first);
         }
-        step_rows(state, group, rows + first, MIN(n - first, GROUP), state->shape.blocks);
+        if (any_learns) step_rows(state, group, tile->negatives + first, MIN(n - first, GROUP), shape.blocks);
+    }
+}
+
+INLINE void update_targets(kernel_state *state, row_group *group) {
+    const tile *tile = state->tile;
+    const tile_scratch *scratch = state->scratch;
+    const int n = tile->n_targets;
+    for (int first = 0; first < n; first += GROUP) {
+        for (int t = first; t < MIN(n, first + GROUP); t++) {
+            row_sum sum = {.rows = state->inputs, .weights = scratch->pair_gradients + t, .stride = TILE_TARGETS, .mask = tile->inputs_of[t]};
+            find_gradient(state, group, t - first, &tile->targets[t], scratch->targets.rows[t], state->shape.blocks, sum);
+        }
+        step_rows(state, group, tile->targets + first, MIN(n - first, GROUP), state->shape.blocks);
     }
 }
 
@@ -224,7 +238,7 @@ INLINE void update_sources_through_bags(kernel_state *state, row_group *group) {
     }
     for (int first = 0, start = 0; first < n; first += GROUP) {
         for (int s = first; s < MIN(n, first + GROUP); start = ends[s++]) {
-            row_sum sum = {.all = {scratch->bag_rows + start, scratch->bag_weights + start, 1}, .n_all = ends[s] - start};
+            row_sum sum = {.rows = scratch->bag_rows + start, .weights = scratch->bag_weights + start, .stride = 1, .n_all = ends[s] - start};
             find_gradient(state, group, s - first, &tile->sources[s], scratch->sources.rows[s], 1, sum);
         }
         step_rows(state, group, tile->sources + first, MIN(n - first, GROUP), 1);
@@ -243,14 +257,18 @@ INLINE void update(kernel_state *state) {
     row_group inputs = {scratch->input_gradients, (void *)scratch->squares[0]};
     row_group others = {scratch->gradients, (void *)scratch->squares[1]};
     for (int i = 0; i < tile->n_inputs; i++) {
-        row_sum sum = {.all = {scratch->negatives.rows, scratch->scores + i * n, 1}, .n_all = n,
-                       .some = {scratch->targets.rows, scratch->pair_gradients + i * TILE_TARGETS, 1},
-                       .mask = tile->targets_of[i]};
+        float *gradient = inputs.gradients + (size_t)i * state->shape.wide;
+        if (i % 4 == 0) { /* past the last input this sums other scores, into rows that nothing reads */
+            const shared_sums terms = {scratch->negatives.rows, scratch->scores + i * n, n, 1, n};
+            sum_four(gradient, state->shape.wide, &terms, used_width(state->shape, state->shape.blocks));
+        }
+        row_sum sum = {.start = gradient, .rows = scratch->targets.rows, .stride = 1,
+                       .weights = scratch->pair_gradients + i * TILE_TARGETS, .mask = tile->targets_of[i]};
         const tile_row *row = tile->n_terms ? &(tile_row){.rate = 1} : &tile->sources[i];
         find_gradient(state, &inputs, i, row, state->inputs[i], state->shape.blocks, sum);
     }
-    update_outputs(state, &others, true);
-    update_outputs(state, &others, false);
+    update_negatives(state, &others);
+    update_targets(state, &others);
     if (tile->n_terms) update_sources_through_bags(state, &others);
     else step_rows(state, &inputs, tile->sources, tile->n_inputs, 1);
 }

@@ -5,11 +5,12 @@ lane *lane_create(const training_job *job) {
     lane *self = allocate(1, sizeof *self, &ok);
     if (!ok) return NULL;
     const size_t reach = (size_t)job->reach, width = (size_t)input_blocks(job) * (size_t)job->dimension;
-    const int sources = TILE_INPUTS * max_bag(job);
+    const int sources = job->tile_inputs * max_bag(job);
     self->job = job;
     self->events = allocate((size_t)job->lane_events + 2 * reach + 1, sizeof(event), &ok);
     self->sources = allocate((size_t)max_bag(job) + 1, sizeof(row_key), &ok);
     self->targets = allocate(2 * reach + 2, sizeof(int32_t), &ok);
+    self->meetings = allocate(job->met ? 4 * (size_t)job->lane_events : 0, sizeof(int32_t), &ok);
     self->tagged_rows = allocate(job->tags_predict ? (size_t)job->lane_events : 0, sizeof(int32_t), &ok);
     self->tagged_sessions = allocate(job->tags_predict ? (size_t)job->lane_events : 0, sizeof(int64_t), &ok);
     if (job->kernel) {
@@ -22,7 +23,7 @@ lane *lane_create(const training_job *job) {
             packer->tiles[i].terms = allocate((size_t)sources, sizeof(bag_term), &ok);
         }
         packer->scratch.wants_loss = job->wants_loss;
-        ok &= scratch_create(&packer->scratch, job->dimension, input_blocks(job), sources, sources);
+        ok &= scratch_create(&packer->scratch, job->dimension, input_blocks(job), sources, job->shared_negatives);
     } else {
         self->hidden = allocate(width, sizeof(float), &ok);
         self->error = allocate(width, sizeof(float), &ok);
@@ -36,7 +37,7 @@ void lane_free(lane *self) {
     if (!self) return;
     tile *tiles = self->packer.tiles;
     void *owned[] = {self->events, self->sources, self->targets, self->hidden, self->error, self->packer.source_keys,
-                     self->tagged_rows, self->tagged_sessions, tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
+                     self->meetings, self->tagged_rows, self->tagged_sessions, tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
     scratch_free(&self->packer.scratch);
     free(self);
@@ -50,6 +51,18 @@ static int64_t session_at(const training_job *job, int64_t position) {
         else low = middle + 1;
     }
     return low;
+}
+
+static void mark_meetings(lane *self) {
+    uint8_t *met = self->job->met;
+    const int32_t *rows = self->meetings;
+    uint8_t elsewhere;
+    for (size_t i = 0, n = self->touched ? 0 : self->n_meetings; i < n; i++) {
+        __builtin_prefetch(&met[rows[MIN(i + 64, n - 1)]]);
+        /* A row that is marked already is not written, so that its line stays shared between cores. */
+        __atomic_store_n(__atomic_load_n(&met[rows[i]], __ATOMIC_RELAXED) ? &elsewhere : &met[rows[i]], 1, __ATOMIC_RELAXED);
+    }
+    self->n_meetings = 0;
 }
 
 void lane_run(lane *self, int64_t begin, int64_t end) {
@@ -70,4 +83,5 @@ void lane_run(lane *self, int64_t begin, int64_t end) {
         plan_tags(self);
     }
     if (job->kernel) pack_finish(self);
+    mark_meetings(self);
 }

@@ -71,6 +71,8 @@ typedef struct {
     int32_t *targets;
     int32_t *tagged_rows, n_tagged; /* PV-DBOW: the events that wait for plan_tags */
     int64_t *tagged_sessions;
+    int32_t *meetings; /* rows for job->met */
+    size_t n_meetings;
     float *hidden, *error; /* the classic kernel's */
     packer packer;
 } lane;

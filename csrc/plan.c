@@ -30,11 +30,10 @@ INLINE int list_length(ragged lists, int64_t index) {
     return lists.offsets ? (int)MIN(lists.offsets[index + 1] - lists.offsets[index], INT32_MAX) : 0;
 }
 
-INLINE void note_meeting(const training_job *job, int32_t a, int32_t b) {
-    if (a == b) return;
-    /* Reading first keeps the line shared between cores. */
-    if (!__atomic_load_n(&job->met[a], __ATOMIC_RELAXED)) __atomic_store_n(&job->met[a], 1, __ATOMIC_RELAXED);
-    if (!__atomic_load_n(&job->met[b], __ATOMIC_RELAXED)) __atomic_store_n(&job->met[b], 1, __ATOMIC_RELAXED);
+/* Only listed for now: marking each row as it comes would wait on memory. */
+INLINE void note_meeting(lane *lane, int32_t a, int32_t b) {
+    lane->meetings[lane->n_meetings] = a, lane->meetings[lane->n_meetings + 1] = b;
+    lane->n_meetings += 2 * (a != b);
 }
 
 /* Negatives from the category of the input's item, which together weigh category_negative times its targets. */
@@ -71,7 +70,7 @@ INLINE void plan_skip_gram(lane *lane, const segment *part, int32_t centre, riva
         n += other_row != skipped;
     }
     events[centre].row = row;
-    if (job->met && centre < last) note_meeting(job, row, events[centre + 1].row);
+    if (job->met && centre < last) note_meeting(lane, row, events[centre + 1].row);
 
     /* In a basket an event weighs the same however many partners it has. */
     float weight = part->is_basket ? BASKET_WEIGHT / (float)MAX(n, 1) : 1;
@@ -81,7 +80,7 @@ INLINE void plan_skip_gram(lane *lane, const segment *part, int32_t centre, riva
         int32_t bought = targets[n] = job->purchases.values[job->purchases.offsets[part->session] + chosen];
         n += bought != row;
         weight *= job->purchase_weight;
-        if (job->met) note_meeting(job, row, bought);
+        if (job->met) note_meeting(lane, row, bought);
     }
     if (!n) return;
     row_key source = key_of(TABLE_INPUT, row);

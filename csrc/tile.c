@@ -4,20 +4,20 @@ static row_views create_views(size_t n, size_t width, bool *ok) {
     return (row_views){allocate(n, sizeof(float *), ok), allocate(n, width * sizeof(float), ok)};
 }
 
-bool scratch_create(tile_scratch *scratch, int dimension, int blocks, int max_sources, int max_terms) {
+bool scratch_create(tile_scratch *scratch, int dimension, int blocks, int max_sources, int n_negatives) {
     bool ok = true;
     scratch->shape = shape_of((size_t)dimension, (size_t)blocks);
     size_t stride = scratch->shape.stride, wide = scratch->shape.wide;
-    size_t sources = (size_t)MAX(max_sources, TILE_INPUTS), outputs = TILE_TARGETS + TILE_NEGATIVES;
-    size_t cells = TILE_INPUTS * TILE_NEGATIVES + TILE_PAIRS + 32; /* whole vectors are read past the last */
+    size_t sources = (size_t)max_sources, outputs = (size_t)(TILE_TARGETS + n_negatives);
+    size_t cells = (size_t)(TILE_INPUTS * n_negatives + TILE_PAIRS + 32); /* whole vectors are read past the last */
     scratch->sources = create_views(sources, stride, &ok);
     scratch->bags = create_views(TILE_INPUTS, wide, &ok);
     scratch->targets = create_views(TILE_TARGETS, wide, &ok);
-    scratch->negatives = create_views(TILE_NEGATIVES, wide, &ok);
+    scratch->negatives = create_views((size_t)n_negatives, wide, &ok);
     scratch->input_gradients = allocate(TILE_INPUTS, wide * sizeof(float), &ok);
     scratch->gradients = allocate(TILE_INPUTS, wide * sizeof(float), &ok);
-    scratch->bag_rows = allocate((size_t)max_terms, sizeof(float *), &ok);
-    scratch->bag_weights = allocate((size_t)max_terms, sizeof(float), &ok);
+    scratch->bag_rows = allocate(sources, sizeof(float *), &ok);
+    scratch->bag_weights = allocate(sources, sizeof(float), &ok);
     scratch->bag_ends = allocate(sources + 1, sizeof(int32_t), &ok);
     scratch->upcoming = allocate((sources + outputs * (size_t)blocks) * 2, sizeof(char *), &ok);
     scratch->scores = allocate(cells, sizeof(float), &ok);

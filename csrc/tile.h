@@ -8,7 +8,7 @@
 
 #include "common.h"
 
-enum { TILE_INPUTS = 32, TILE_TARGETS = 64, TILE_NEGATIVES = 128, TILE_PAIRS = TILE_INPUTS * TILE_TARGETS };
+enum { TILE_INPUTS = 32, TILE_TARGETS = 64, TILE_NEGATIVES = 64, TILE_PAIRS = TILE_INPUTS * TILE_TARGETS };
 
 #define ADAGRAD_FLOOR 1e-4f
 
@@ -76,7 +76,8 @@ typedef struct {
     float pair_gradients[TILE_INPUTS * TILE_TARGETS];
 } tile_scratch;
 
-bool scratch_create(tile_scratch *scratch, int dimension, int blocks, int max_sources, int max_terms);
+/* A tile has at most `max_sources` sources, and as many terms. */
+bool scratch_create(tile_scratch *scratch, int dimension, int blocks, int max_sources, int n_negatives);
 void scratch_free(tile_scratch *scratch);
 
 /* Takes one step on `now` and zeroes its weights, while fetching the rows of `next` (which may be NULL).

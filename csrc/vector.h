@@ -9,13 +9,18 @@
 #define LANES 4
 #endif
 
-#define VECTOR_OF(type, n) type __attribute__((vector_size(4 * (n)), aligned(4), may_alias))
-typedef VECTOR_OF(float, LANES) vector;
-typedef VECTOR_OF(int32_t, LANES) int_vector;
-typedef VECTOR_OF(float, 4) quad;
+typedef float vector __attribute__((vector_size(4 * LANES)));
+typedef int32_t int_vector __attribute__((vector_size(4 * LANES)));
+typedef float quad __attribute__((vector_size(16)));
 
-#define AT(pointer) (*(vector *)(pointer))
-#define QUAD_AT(pointer) (*(quad *)(pointer))
+/* Floats in memory, at any alignment. */
+typedef vector loose_vector __attribute__((aligned(4)));
+typedef quad loose_quad __attribute__((aligned(4)));
+#define AT(pointer) (*(loose_vector *)(pointer))
+#define QUAD_AT(pointer) (*(loose_quad *)(pointer))
+
+/* A loop of constant length over vectors. Unless it is unrolled early, they stay in memory instead of registers. */
+#define FOR_EACH(i, n) _Pragma("GCC unroll 16") for (int i = 0; i < (n); i++)
 
 /* A dot product keeps SUM_PARTS vectors of partial sums. MAX_SUMS vectors fit in registers beside a few more. */
 enum { SUM_PARTS = LANES == 16 ? 1 : 2, MAX_SUMS = 14 };
@@ -53,6 +58,14 @@ INLINE vector maximum(vector a, vector b) {
 }
 #endif
 
+/* Stops an x86 compiler from loading the value again for each use. */
+INLINE vector in_register(vector x) {
+#if defined(__x86_64__) && (LANES < 16 || !defined(SIMDE_VERSION))
+    __asm__("" : "+v"(x));
+#endif
+    return x;
+}
+
 /* The totals of four sets of partial sums. */
 INLINE quad four_totals(vector sums[4][SUM_PARTS]) {
 #if LANES > 4
@@ -70,17 +83,48 @@ INLINE quad four_totals(vector sums[4][SUM_PARTS]) {
 #endif
 }
 
-/* a[i] . b[i] for four pairs of rows, whose width is a multiple of 16. */
-INLINE quad four_dots(const float *const a[4], const float *const b[4], size_t width) {
+/* The partial sums of a[i] . b[i] for four pairs of rows, whose width is a multiple of 16. */
+INLINE void four_partial_dots(const float *const a[4], const float *const b[4], size_t width, vector partial[4][SUM_PARTS]) {
     vector sums[4][SUM_PARTS];
-    for (int i = 0; i < 4; i++)
-        for (int part = 0; part < SUM_PARTS; part++) sums[i][part] = AT(a[i] + part * LANES) * AT(b[i] + part * LANES);
+    FOR_EACH(i, 4)
+        FOR_EACH(part, SUM_PARTS) sums[i][part] = AT(a[i] + part * LANES) * AT(b[i] + part * LANES);
 #pragma GCC unroll 8
     for (size_t at = SUM_PARTS * LANES; at < width; at += SUM_PARTS * LANES)
-        for (int part = 0; part < SUM_PARTS; part++)
-            for (int i = 0; i < 4; i++)
+        FOR_EACH(part, SUM_PARTS)
+            FOR_EACH(i, 4)
                 sums[i][part] = multiply_add(AT(a[i] + at + part * LANES), AT(b[i] + at + part * LANES), sums[i][part]);
-    return four_totals(sums);
+    FOR_EACH(i, 4)
+        FOR_EACH(part, SUM_PARTS) partial[i][part] = sums[i][part];
+}
+
+INLINE quad four_dots(const float *const a[4], const float *const b[4], size_t width) {
+    vector partial[4][SUM_PARTS];
+    four_partial_dots(a, b, width, partial);
+    return four_totals(partial);
+}
+
+/* The dots of each of n_rows rows with four others, in the same order of additions. Each load serves several. */
+enum { DOT_ROWS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 };
+
+INLINE void dot_block(const float *const *rows, const int n_rows, const float *const others[4], size_t width, quad *dots) {
+    vector sums[DOT_ROWS][4][SUM_PARTS];
+    FOR_EACH(part, SUM_PARTS) {
+        vector held[DOT_ROWS][4];
+        FOR_EACH(j, 4)
+            FOR_EACH(i, n_rows) held[i][j] = AT(rows[i] + part * LANES) * AT(others[j] + part * LANES);
+#pragma GCC unroll 8
+        for (size_t at = (size_t)(SUM_PARTS + part) * LANES; at < width; at += SUM_PARTS * LANES) {
+            vector own[DOT_ROWS];
+            FOR_EACH(i, n_rows) own[i] = in_register(AT(rows[i] + at));
+            FOR_EACH(j, 4) {
+                const vector other = in_register(AT(others[j] + at));
+                FOR_EACH(i, n_rows) held[i][j] = multiply_add(own[i], other, held[i][j]);
+            }
+        }
+        FOR_EACH(i, n_rows)
+            FOR_EACH(j, 4) sums[i][j][part] = held[i][j];
+    }
+    FOR_EACH(i, n_rows) dots[i] = four_totals(sums[i]);
 }
 
 INLINE vector choose(int_vector mask, vector yes, vector no) {

@@ -39,6 +39,12 @@ class Covisits:
         """`backward` is the weight of an earlier event, beside 1 for a later one."""
         return cls(*_core.count_covisits(sessions, rows, n_rows, baskets, backward, WIDTH, threads))
 
+    @classmethod
+    def none(cls, n_rows: int) -> "Covisits":
+        return cls(
+            np.zeros((n_rows, 1), np.int32), np.zeros((n_rows, 1), np.uint16), np.zeros(n_rows, np.float32)
+        )
+
     def arrays(self) -> dict[str, np.ndarray]:
         return {f"covisit_{name}": array for name, array in vars(self).items()}
 

@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from i2v.catalog import Catalog, read_catalog
+from i2v.cli.catalog import add_catalog_options, catalog_from
 from i2v.cli.inputs import add_input_options, describe, read_input
 from i2v.cli.queries import open_model
 from i2v.cli.settings import add_setting_options, model_from
@@ -41,24 +41,6 @@ def run(args: argparse.Namespace) -> None:
     category = None if args.model and args.held_out else getattr(model, "category", None)
     result = evaluation_from(args, model, catalog_from(args, category))
     print(json.dumps(result.to_dict()) if args.json else result)
-
-
-def add_catalog_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--catalog", metavar="FILE", help="a table of items")
-    parser.add_argument(
-        "--catalog-item", metavar="COL", help="its column of ids (default: as --item, or else item)"
-    )
-
-
-def catalog_from(args: argparse.Namespace, category: str | None, title: str | None = None) -> Catalog | None:
-    if args.catalog is None:
-        if category is not None:
-            raise InputError(f"training takes the categories {category!r} from a catalog: give --catalog")
-        return None
-    if category is None and title is None:
-        raise InputError("--catalog and --catalog-category go together")
-    item = args.catalog_item or args.item or "item"
-    return read_catalog(args.catalog, item=item, text=title, categorical=category, encoding=args.encoding)
 
 
 def amount(text: str) -> int | float | str:

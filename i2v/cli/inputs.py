@@ -33,15 +33,16 @@ def _or_off(parse: Any) -> Any:
     return value
 
 
-def add_input_options(parser: argparse.ArgumentParser) -> None:
+def add_input_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
     """The positional `input`, and every setting of `read_events` but `workers`."""
-    parser.add_argument(
+    source = parser.add_argument(
         "input",
         nargs="+",
         metavar="INPUT",
         help="files, globs or folders: text with a session on each line or, with --item, an event log "
         "(CSV, TSV, Parquet, JSON Lines)",
     )
+    source.required = required  # with nargs="*", argparse would refuse an INPUT that follows an option
     group = parser.add_argument_group("input")
     group.add_argument("--separator", metavar="CHAR", help="what separates items or cells; \\t is a tab")
     group.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")

@@ -6,7 +6,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from i2v.cli.evaluate import add_catalog_options, add_evaluation_options, catalog_from, evaluation_from
+from i2v.cli.catalog import add_catalog_options, catalog_from
+from i2v.cli.evaluate import add_evaluation_options, evaluation_from
 from i2v.cli.inputs import add_input_options
 from i2v.cli.queries import open_model
 from i2v.errors import InputError
@@ -26,9 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--catalog-title", default="title", metavar="COL", help="its column of titles (default: title)"
     )
     add_evaluation_options(parser)
-    add_input_options(parser)
-    # With nargs="*", argparse would refuse an INPUT that follows an option.
-    next(action for action in parser._actions if action.dest == "input").required = False
+    add_input_options(parser, required=False)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -6,8 +6,9 @@ import os
 import sys
 import time
 
-import i2v
+from i2v.cli.catalog import add_catalog_options, catalog_from
 from i2v.cli.inputs import add_input_options, describe, read_input
+from i2v.cli.queries import open_model
 from i2v.cli.settings import add_setting_options, model_from
 from i2v.errors import InputError
 from i2v.files import find_files, require_writable
@@ -19,10 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--checkpoint", metavar="FILE", help="saved after each epoch and on Ctrl-C; resumed if there"
     )
-    parser.add_argument("--catalog", metavar="FILE", help="a table of items, for --catalog-category")
-    parser.add_argument(
-        "--catalog-item", metavar="COL", help="its column of ids (default: the same as --item)"
-    )
+    parser.add_argument("--align-to", metavar="MODEL", help="rotate the result onto this earlier model")
+    add_catalog_options(parser)
     add_input_options(parser)
     add_setting_options(parser)
 
@@ -30,14 +29,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     started = time.perf_counter()
     model = model_from(args)
-    _check_paths(args)
-    catalog = _read_catalog(args)
+    check_paths(args)
+    previous = None if args.align_to is None else open_model(args.align_to)
+    if previous is not None and (size := previous.vectors.shape[1]) != model.vector_size:
+        raise InputError(f"{args.align_to} has vector_size {size}, and this model {model.vector_size}")
+    catalog = catalog_from(args, model.category)
     sessions = read_input(args)
     print(describe(sessions), file=sys.stderr)
     require_writable(
         args.output, model_bytes(int((sessions.counts >= model.min_count).sum()), model.vector_size)
     )
-    model.fit(sessions, catalog=catalog, checkpoint=args.checkpoint).save(args.output)
+    model.fit(sessions, catalog=catalog, checkpoint=args.checkpoint)
+    if previous is not None:
+        try:
+            model.align_to(previous)
+        except InputError as error:
+            model.save(kept := f"{args.output}.unaligned")  # lose neither the training nor the earlier model
+            raise InputError(f"{error}; the new model is in {kept}") from None
+    model.save(args.output)
     learned = int(model.store.items.learned.sum())
     seconds = time.perf_counter() - started
     if args.json:
@@ -50,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
         )
 
 
-def _check_paths(args: argparse.Namespace) -> None:
+def check_paths(args: argparse.Namespace) -> None:
     """Before any work: the outputs can be written, and would destroy nothing that the run reads."""
     taken = {
         os.path.realpath(path)
@@ -61,15 +70,3 @@ def _check_paths(args: argparse.Namespace) -> None:
             raise InputError(f"{path} is also one of this run's other files, and would be overwritten")
         require_writable(path)
         taken.add(os.path.realpath(path))
-
-
-def _read_catalog(args: argparse.Namespace) -> "i2v.Catalog | None":
-    if (args.catalog is None) != (args.catalog_category is None):
-        raise InputError("--catalog and --catalog-category go together")
-    if args.catalog is None:
-        return None
-    if (item := args.catalog_item or args.item) is None:
-        raise InputError("name the catalog's column of ids with --catalog-item")
-    return i2v.read_catalog(
-        args.catalog, item=item, categorical=[args.catalog_category], encoding=args.encoding
-    )

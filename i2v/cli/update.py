@@ -5,9 +5,10 @@ import json
 import sys
 import time
 
+from i2v.cli.catalog import add_catalog_options, catalog_from
 from i2v.cli.inputs import add_input_options, describe, read_input
 from i2v.cli.recommend import open_item2vec
-from i2v.cli.train import _check_paths, _read_catalog
+from i2v.cli.train import check_paths
 from i2v.errors import InputError
 from i2v.files import require_writable
 from i2v.item2vec.fitting import model_bytes
@@ -22,10 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="the model file to write, which may be the same",
     )
-    parser.add_argument("--catalog", metavar="FILE", help="if the model was trained with --catalog-category")
-    parser.add_argument(
-        "--catalog-item", metavar="COL", help="its column of ids (default: the same as --item)"
-    )
+    add_catalog_options(parser)
     add_input_options(parser)
     group = parser.add_argument_group("training, with the model's own settings but for these")
     group.add_argument("--epochs", type=int, metavar="N", help="passes over the new sessions")
@@ -38,20 +36,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     started = time.perf_counter()
-    _check_paths(args)
+    check_paths(args)
     model = open_item2vec(args.model)
     saved = model.settings()
     given = {name: getattr(args, name) for name in ("epochs", "workers", "deterministic", "progress")}
     vars(model).update({name: value for name, value in given.items() if value is not None})
     model.settings()
-    if (args.catalog is None) != (model.category is None):
-        raise InputError(
-            f"{args.model} was trained without a catalog"
-            if model.category is None
-            else f"{args.model} was trained with a catalog's column {model.category!r}: give --catalog"
-        )
-    args.catalog_category = model.category
-    catalog = _read_catalog(args)
+    if args.catalog is not None and model.category is None:
+        raise InputError(f"{args.model} was trained without a catalog")
+    catalog = catalog_from(args, model.category)
     sessions = read_input(args)
     print(describe(sessions), file=sys.stderr)
     before, epochs = len(model), len(model.history)

@@ -28,7 +28,7 @@ from i2v.training.trainer import derive_seed
 Tables = tuple[np.ndarray, np.ndarray]  # input and context
 
 START_LENGTH = 0.8
-_FIXED_BY_FIT = ("vector_size", "optimizer", "add_context")
+_FIXED_BY_FIT = ("vector_size", "optimizer", "add_context", "covisits")
 _CHECKED_KEYS = 1000  # the most frequent new ones
 _NOT_IN_RESULT = ("workers", "progress")
 _OTHER_BYTES = 6 * WIDTH + 100  # for each item, beside its two rows
@@ -126,7 +126,9 @@ def _train(
     del job
     history = history + [epoch | {"epoch": len(history) + epoch["epoch"]} for epoch in epochs]
 
-    covisits = Covisits.count(sessions, rows, len(items), baskets, habits.backward[0], threads)
+    covisits = Covisits.none(len(items))
+    if settings.covisits:
+        covisits = Covisits.count(sessions, rows, len(items), baskets, habits.backward[0], threads)
     if old is not None:
         covisits = old.covisits.merged(covisits)
     unlearned = np.flatnonzero(~items.learned)

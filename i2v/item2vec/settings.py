@@ -16,8 +16,8 @@ RECIPES: dict[str, dict[str, Any]] = {
     "adagrad": {"alpha": 0.2, "ns_exponent": 0.5, "sample": 0.0, "weight_decay": 0.3, "smoothing": 1.5},
     "sgd": {"alpha": 0.025, "ns_exponent": 0.75, "sample": 1e-3, "weight_decay": 0.0, "smoothing": 0.0},
 }
-RECIPES["adagrad"] |= {"skip_repeats": True, "add_context": True}
-RECIPES["sgd"] |= {"skip_repeats": False, "add_context": False}
+RECIPES["adagrad"] |= {"skip_repeats": True, "add_context": True, "covisits": True}
+RECIPES["sgd"] |= {"skip_repeats": False, "add_context": False, "covisits": False}
 
 
 def _setting(default: Any, kind: type, text: str, *limits: Any) -> Any:
@@ -57,6 +57,7 @@ class Settings:
     skip_repeats: bool | None = _setting(None, bool, "an item and itself are no pair")
     add_context: bool | None = _setting(None, bool, "vectors are the sum of the input and context tables")
     smoothing: float | None = _setting(None, float, "how far vectors turn toward co-visited items", 0, 100)
+    covisits: bool | None = _setting(None, bool, "keep each item's strongest co-visitations, for recommend")
     global_context: bool = _setting(True, bool, "each event also predicts its session's purchase, if marked")
     purchase_weight: float = _setting(
         1.0, float, "a session with a purchase counts this many times", 1e-3, 1e3
@@ -88,6 +89,12 @@ class Settings:
         """The settings for a corpus of this many events, with the defaults filled in."""
         values = self.settings()
         defaults = RECIPES[self.optimizer] | {"epochs": default_epochs(events)}
+        if values["covisits"] is False:  # smoothing follows the co-visitations
+            defaults["smoothing"] = 0.0
+            if values["smoothing"]:
+                raise InputError("smoothing needs covisits")
+        elif values["smoothing"]:
+            defaults["covisits"] = True
         values |= {name: default for name, default in defaults.items() if values[name] is None}
         values["min_alpha"] = min(values["min_alpha"], values["alpha"])
         return SimpleNamespace(**values)

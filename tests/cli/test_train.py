@@ -58,3 +58,14 @@ def test_a_mistake_is_one_line_and_status_2(capsys, folder, command, message):
     out, err = capsys.readouterr()
     assert not out and err.count("i2v: ") == 1 and message in err.splitlines()[-1]
     assert [path.name for path in folder.iterdir()] == ["sessions.txt"]
+
+
+def test_align_to_rotates_and_a_failure_loses_nothing(folder):
+    train = ["train", "--vector-size", "16", "--workers", "1"]
+    assert main([*train, "sessions.txt", "-o", "old"]) == 0
+    assert main([*train, "sessions.txt", "-o", "new", "--seed", "2", "--align-to", "old"]) == 0
+    old, new = i2v.load("old").vectors, i2v.load("new").vectors
+    assert np.linalg.norm(old - new) < 0.7 * np.linalg.norm(old)  # unrelated directions give 1.4
+    (folder / "other.txt").write_text("x y\n")
+    assert main([*train, "other.txt", "-o", "old", "--align-to", "old"]) == 2
+    assert np.array_equal(i2v.load("old").vectors, old) and "x" in i2v.load("old.unaligned")

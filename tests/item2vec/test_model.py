@@ -138,3 +138,11 @@ def test_import_loads_no_library_but_numpy(tmp_path):
         "import sys, i2v; print(*{'scipy', 'pyarrow', 'duckdb', 'tqdm', 'psutil', 'pandas'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path).strip() == ""
+
+
+def test_a_model_without_covisits_recommends_and_updates(shelves):
+    model = i2v.Item2Vec(16, epochs=4, covisits=False).fit(shelves()).update(shelves(100, seed=1))
+    assert not model.state.covisits.shares.any()
+    assert all(key // 10 == 3 for key, _ in model.recommend([31, 32], 8) + model.complements(31, 8))
+    with pytest.raises(i2v.InputError, match="smoothing needs covisits"):
+        i2v.Item2Vec(covisits=False, smoothing=1).fit(shelves(9))
