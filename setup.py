@@ -9,7 +9,14 @@ core = Extension(
     depends=sorted(glob("csrc/*.h") + glob("i2v/*.px[di]")),
     include_dirs=["csrc"],
     # Without contraction the source alone decides where a multiply and an add fuse, whatever the compiler.
-    extra_compile_args=["-std=gnu11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv", "-fvisibility=hidden"],
+    extra_compile_args=[
+        "-std=gnu11",
+        "-O3",
+        "-ffp-contract=off",
+        "-fno-math-errno",
+        "-fno-wrapv",
+        "-fvisibility=hidden",
+    ],
     libraries=["m", "pthread"],
 )
 

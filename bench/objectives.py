@@ -72,7 +72,7 @@ def purchases(data: Workloads) -> None:
 
 
 def categories(data: Workloads) -> None:
-    """Beauty, by each item's most common attribute: recall@20 of all next items, and of those in the category."""
+    """Beauty, by each item's commonest attribute: recall@20 of all next items, and within the category."""
     tags = json.loads((data.shared / "data/beauty/attributes.json").read_text())
     frequency = Counter(tag for held in tags.values() for tag in held)
     category = {item: max(held, key=frequency.__getitem__) for item, held in tags.items()}

@@ -54,7 +54,7 @@ class Bench:
         return i2v.Item2Vec(progress=False, **settings).fit(source)
 
     def rates(self, name: str, variants: dict[str, dict], repeats: int = 3) -> dict[str, float]:
-        """Median events a second in training. The variants take turns, so that a busy moment hits them all."""
+        """Median events a second in training. Variants take turns, so that a busy moment hits them all."""
         sessions = self.sessions(name)
 
         def rate(isa: str = "", **settings) -> float:
@@ -135,7 +135,8 @@ class Bench:
             rates = self.rates(name, {"one": {"workers": 1, **extra}, "all": extra})
             show(
                 f"{name} {extra or ''}",
-                f"{rates['one'] / 1e6:.2f}M to {rates['all'] / 1e6:.2f}M events/s  {rates['all'] / rates['one']:.2f}x",
+                f"{rates['one'] / 1e6:.2f}M to {rates['all'] / 1e6:.2f}M events/s  "
+                f"{rates['all'] / rates['one']:.2f}x",
             )
 
     def reproducible(self) -> None:
@@ -192,7 +193,8 @@ class Bench:
     def memory(self) -> None:
         """The peak memory of a process that reads the large workload and fits it."""
         path, sessions = self.data.path("large"), self.sessions("large")
-        code = f"import i2v, sys; i2v.Item2Vec(epochs=1, workers={self.threads}).fit(sys.argv[1]); print(open('/proc/self/status').read())"
+        code = f"import i2v, sys; i2v.Item2Vec(epochs=1, workers={self.threads}).fit(sys.argv[1])\n"
+        code += "print(open('/proc/self/status').read())"
         status = subprocess.run(
             [sys.executable, "-c", code, path], capture_output=True, text=True, check=True
         ).stdout
@@ -203,7 +205,8 @@ class Bench:
         )
         show(
             "peak",
-            f"{peak / 1e9:.2f} GB; the budget is {allowed / 1e9:.2f} GB, and {200 * items / 1e9:.2f} GB more for co-visitations",
+            f"{peak / 1e9:.2f} GB; the budget is {allowed / 1e9:.2f} GB, "
+            f"and {200 * items / 1e9:.2f} GB more for co-visitations",
         )
 
 

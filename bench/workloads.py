@@ -1,7 +1,8 @@
 """The data that the benchmarks share, and a recall measure that owes nothing to i2v.
 
 Diginetica is from the CIKM Cup 2016 and Tmall from the IJCAI-15 contest, both in the split of Wang et al.
-(SIGIR 2020). Beauty is from the Amazon reviews of McAuley et al. (2015), as prepared by Zhou et al. (CIKM 2020).
+(SIGIR 2020). Beauty is from the Amazon reviews of McAuley et al. (2015), as prepared by Zhou et al.
+(CIKM 2020).
 """
 
 import gzip

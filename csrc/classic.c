@@ -31,9 +31,11 @@ static void step(const training_job *job, tile_row row, int n, float scale, cons
     if (row.rate == 0) return;
     length *= scale * scale;
     if (row.decay != 0)
-        length += row.decay * (row.decay * dot(job, n, row.values, row.values) - 2 * scale * dot(job, n, row.values, direction));
+        length += row.decay *
+                  (row.decay * dot(job, n, row.values, row.values) - 2 * scale * dot(job, n, row.values, direction));
     length = MAX(length, 0);
-    float divisor = row.squares ? (*row.squares += length / (float)n) + ADAGRAD_FLOOR : 1 + row.rate * row.rate * length;
+    float divisor =
+        row.squares ? (*row.squares += length / (float)n) + ADAGRAD_FLOOR : 1 + row.rate * row.rate * length;
     float size = row.rate / sqrtf(divisor);
     for (int i = 0; row.decay != 0 && i < n; i++) row.values[i] *= 1 - size * row.decay;
     add(job, n, size * scale, direction, row.values);
@@ -98,8 +100,10 @@ void classic_example(lane *lane, const example *example) {
             prefetch_negative(lane, lane->n_draws + LOOK_AHEAD);
             predict(&pair, draw_negative(lane, lane->n_draws++), false, targets.weight, 0);
         }
-        for (int64_t i = job->paths.offsets ? job->paths.offsets[*row] : 0; job->paths.offsets && i < job->paths.offsets[*row + 1]; i++)
-            predict(&pair, key_of(TABLE_TREE, job->paths.values[i] / 2), job->paths.values[i] % 2 == 0, targets.weight, decay);
+        for (int64_t i = job->paths.offsets ? job->paths.offsets[*row] : 0;
+             job->paths.offsets && i < job->paths.offsets[*row + 1]; i++)
+            predict(&pair, key_of(TABLE_TREE, job->paths.values[i] / 2), job->paths.values[i] % 2 == 0, targets.weight,
+                    decay);
         for (int i = 0; row == targets.rows && i < rivals.count; i++)
             predict(&pair, key_of(TABLE_OUTPUT, rivals.rows[i]), false, rivals.weight, 0);
         update_input(lane, example, decay);

@@ -13,7 +13,9 @@ i2v_status count_support(const int32_t *tokens, const int64_t *offsets, int64_t 
                          int64_t n_tokens, int64_t *support) {
     bool ok = true;
     /* next_session is the first that may add to the count; a token outside the vocabulary waits for ever. */
-    struct { int64_t next_session, count; } *tally = allocate((size_t)n_tokens, sizeof *tally, &ok);
+    struct {
+        int64_t next_session, count;
+    } *tally = allocate((size_t)n_tokens, sizeof *tally, &ok);
     if (!ok) return I2V_NO_MEMORY;
     for (int64_t token = 0; token < n_tokens; token++) tally[token].next_session = rows[token] < 0 ? INT64_MAX : 0;
     for (int64_t session = 0; session < n_sessions; session++) {

@@ -8,11 +8,15 @@ enum {
     UNIT = 2520,          /* a weight of 1: every distance divides it */
     BASKET_PARTNERS = 32, /* in a larger basket, an event meets a random choice of this many */
     BASKET_UNITS = 4,     /* and its partners weigh this much together */
-    MOST_SAMPLED = 2048, LEAST_SAMPLED = 256,
-    MIN_PASS = 1 << 22, MAX_PASSES = 64, LOOK_AHEAD = 8,
+    MOST_SAMPLED = 2048,
+    LEAST_SAMPLED = 256,
+    MIN_PASS = 1 << 22,
+    MAX_PASSES = 64,
+    LOOK_AHEAD = 8,
 };
 
-/* Of a token with more events than this, only about this many are read: fewer in a huge corpus, which gets few epochs. */
+/* Of a token with more events than this, only about this many are read: fewer in a huge corpus, which gets few epochs.
+ */
 INLINE int64_t sample_size(const covisit_corpus *corpus) {
     const int64_t events = MAX(corpus->offsets[corpus->n_sessions], 1);
     return MAX(LEAST_SAMPLED, MIN(MOST_SAMPLED, ((int64_t)MOST_SAMPLED << 26) / events));
@@ -22,7 +26,7 @@ enum { SPARE_ROOM = 384 }; /* for a sample that turns out larger: over eight sta
 
 typedef struct {
     int64_t position;
-    int32_t before;      /* events of the session on either side */
+    int32_t before; /* events of the session on either side */
     uint32_t after : 31, in_basket : 1;
 } occurrence;
 
@@ -42,10 +46,10 @@ static void collect(const pass *self, int64_t position, int64_t session) {
     const int64_t index = corpus->tokens[position] - self->first;
     const int64_t place = self->starts[index] + __atomic_fetch_add(&self->found[index], 1, __ATOMIC_RELAXED);
     if (place >= self->starts[index + 1]) return;
-    self->occurrences[place] = (occurrence){
-        position, (int32_t)MIN(position - corpus->offsets[session], INT32_MAX / 2),
-        (uint32_t)MIN(corpus->offsets[session + 1] - position - 1, INT32_MAX / 2) & INT32_MAX,
-        corpus->baskets && corpus->baskets[session]};
+    self->occurrences[place] =
+        (occurrence){position, (int32_t)MIN(position - corpus->offsets[session], INT32_MAX / 2),
+                     (uint32_t)MIN(corpus->offsets[session + 1] - position - 1, INT32_MAX / 2) & INT32_MAX,
+                     corpus->baskets && corpus->baskets[session]};
 }
 
 static void find_occurrences(void *context, int thread) {
@@ -84,7 +88,10 @@ static void find_occurrences(void *context, int thread) {
 
 /* The weights of one token's partners, in a hash table that is as small as its occurrences allow. */
 typedef struct {
-    struct { int32_t token; uint32_t weight; } *slots; /* weight 0 marks an empty one */
+    struct {
+        int32_t token;
+        uint32_t weight;
+    } *slots; /* weight 0 marks an empty one */
     uint32_t *used, n_used, mask;
 } partners;
 
@@ -97,7 +104,8 @@ INLINE void add_partner(partners *table, int32_t token, uint32_t weight) {
     table->slots[at].weight += weight;
 }
 
-INLINE void add_side(const covisit_corpus *corpus, partners *table, int64_t position, int step, int64_t n, const uint32_t *weights) {
+INLINE void add_side(const covisit_corpus *corpus, partners *table, int64_t position, int step, int64_t n,
+                     const uint32_t *weights) {
     for (int distance = 1; distance <= MIN(n, REACH); distance++) {
         const int64_t other = position + step * distance;
         if (corpus->times) {
@@ -113,7 +121,8 @@ static void add_basket(const covisit_corpus *corpus, partners *table, occurrence
     uint64_t random = scramble((uint64_t)at.position);
     for (int64_t i = 0; i < n; i++) {
         int64_t other = n == others ? i : (int64_t)random_below(random_next(&random), (uint64_t)others);
-        add_partner(table, corpus->tokens[at.position - at.before + other + (other >= at.before)], (uint32_t)(BASKET_UNITS * UNIT / n));
+        add_partner(table, corpus->tokens[at.position - at.before + other + (other >= at.before)],
+                    (uint32_t)(BASKET_UNITS * UNIT / n));
     }
 }
 
@@ -163,9 +172,11 @@ static void list_partners(void *context, int thread) {
     const covisit_corpus *corpus = self->corpus;
     enum { MAX_PARTNERS = (MOST_SAMPLED + SPARE_ROOM) * BASKET_PARTNERS, MAX_SLOTS = 1 << 18, RUN = 256 };
     uint32_t later[REACH + 1], earlier[REACH + 1];
-    for (int d = 1; d <= REACH; d++) later[d] = UNIT / d, earlier[d] = (uint32_t)MAX(1, corpus->backward * UNIT / (float)d);
+    for (int d = 1; d <= REACH; d++)
+        later[d] = UNIT / d, earlier[d] = (uint32_t)MAX(1, corpus->backward * UNIT / (float)d);
     bool ok = true;
-    partners table = {allocate(MAX_SLOTS, sizeof *table.slots, &ok), allocate(MAX_PARTNERS + 1, sizeof(uint32_t), &ok), 0, 0};
+    partners table = {allocate(MAX_SLOTS, sizeof *table.slots, &ok), allocate(MAX_PARTNERS + 1, sizeof(uint32_t), &ok),
+                      0, 0};
     if (!ok) __atomic_store_n(&self->failed, true, __ATOMIC_RELAXED);
     const int64_t n_tokens = self->last - self->first, end = self->starts[n_tokens];
     for (int64_t first; ok && (first = __atomic_fetch_add(&self->next, RUN, __ATOMIC_RELAXED)) < n_tokens;) {
@@ -175,7 +186,8 @@ static void list_partners(void *context, int thread) {
             if (!n || row < 0) continue;
             __builtin_prefetch(&self->lists.neighbours[row * self->lists.width], 1);
             __builtin_prefetch(&self->lists.shares[row * self->lists.width], 1);
-            for (table.mask = 255; table.mask < MIN(MAX_SLOTS - 1, 2 * n * BASKET_PARTNERS);) table.mask += table.mask + 1;
+            for (table.mask = 255; table.mask < MIN(MAX_SLOTS - 1, 2 * n * BASKET_PARTNERS);)
+                table.mask += table.mask + 1;
             for (int64_t i = start; i < start + n; i++) {
                 const occurrence at = self->occurrences[i], ahead = self->occurrences[MIN(i + LOOK_AHEAD, end - 1)];
                 __builtin_prefetch(&corpus->tokens[ahead.position - MIN(ahead.before, REACH)]);
@@ -187,7 +199,8 @@ static void list_partners(void *context, int thread) {
                     add_side(corpus, &table, at.position, 1, at.after, later);
                 }
             }
-            for (uint32_t i = 0; i < table.n_used; i++) __builtin_prefetch(&corpus->rows[table.slots[table.used[i]].token]);
+            for (uint32_t i = 0; i < table.n_used; i++)
+                __builtin_prefetch(&corpus->rows[table.slots[table.used[i]].token]);
             keep_strongest(self, &table, row, (double)corpus->counts[self->first + index] / (double)n);
         }
     }

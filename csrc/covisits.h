@@ -33,7 +33,7 @@ i2v_status count_covisits(const covisit_corpus *corpus, covisit_lists lists, int
 
 /* For each of n lists: out = the mean of its neighbours' vectors, each times scales[neighbour],
    weighted by their shares. `out` is (n, dimension), and zero for an empty list. */
-void mean_of_neighbours(covisit_lists lists, int64_t n, const float *vectors, const float *scales,
-                        int64_t dimension, float *out, int threads);
+void mean_of_neighbours(covisit_lists lists, int64_t n, const float *vectors, const float *scales, int64_t dimension,
+                        float *out, int threads);
 
 #endif

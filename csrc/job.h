@@ -43,19 +43,19 @@ typedef struct {
     const int64_t *offsets;  /* (n_sessions + 1) */
     const token_rule *rules; /* by token */
     int64_t n_events, n_sessions;
-    const int64_t *times;    /* by event, or NULL: events more than max_span apart are no pair */
+    const int64_t *times; /* by event, or NULL: events more than max_span apart are no pair */
     int64_t max_span;
-    const uint8_t *baskets;  /* by session, or NULL */
-    ragged tags;             /* by session: rows of TABLE_TAG */
-    ragged purchases;        /* by session: rows of TABLE_OUTPUT that each of its events predicts */
+    const uint8_t *baskets; /* by session, or NULL */
+    ragged tags;            /* by session: rows of TABLE_TAG */
+    ragged purchases;       /* by session: rows of TABLE_OUTPUT that each of its events predicts */
 
     row_table tables[N_TABLES];
     uint8_t *met; /* by row, or NULL: set once the row has been trained with a different one */
 
     const alias_cell *noise;
     int64_t n_noise;
-    const int32_t *categories;        /* by row, or NULL; negative for none */
-    const int64_t *category_offsets;  /* each category's cells */
+    const int32_t *categories;       /* by row, or NULL; negative for none */
+    const int64_t *category_offsets; /* each category's cells */
     const alias_cell *category_noise;
     ragged paths; /* by row, for hierarchical softmax: 2 * node + branch */
 
@@ -64,7 +64,7 @@ typedef struct {
     bool shrink_windows, forward_only, wants_loss;
     bool skip_repeats; /* an item and itself are no pair */
     int32_t dimension, window, negative;
-    int32_t reach; /* the window, or less if no session is that long */
+    int32_t reach;                 /* the window, or less if no session is that long */
     int32_t max_tags, padding_row; /* concatenation has exactly max_tags tags, and pads windows with padding_row */
     float category_negative, purchase_weight, decay;
 
@@ -73,8 +73,9 @@ typedef struct {
     blas_dot sdot;
     blas_axpy saxpy;
     int32_t tile_inputs, tile_examples; /* a tile closes with this many of either */
-    int32_t shared_negatives; /* a multiple of 4 */
-    int32_t fresh_negatives;  /* how many of them are new in each tile; it divides them */
+    int32_t tag_run;                    /* the consecutive events of a document that one tile takes */
+    int32_t shared_negatives;           /* a multiple of 4 */
+    int32_t fresh_negatives;            /* how many of them are new in each tile; it divides them */
 
     int32_t threads, lane_events;
     int32_t round_lanes; /* deterministic training: lanes merged at a time; 0 for Hogwild */

@@ -65,10 +65,12 @@ INLINE void fill_bags(kernel_state *state) {
     for (int bag = 0; bag < tile->n_inputs * (int)state->shape.blocks; bag++) {
         row_sum sum = {.rows = scratch->bag_rows, .weights = scratch->bag_weights, .stride = 1};
         for (; term < end && term->bag == bag; term++, sum.n_all++)
-            scratch->bag_rows[sum.n_all] = scratch->sources.rows[term->source], scratch->bag_weights[sum.n_all] = term->forward;
+            scratch->bag_rows[sum.n_all] = scratch->sources.rows[term->source],
+            scratch->bag_weights[sum.n_all] = term->forward;
         sum_rows(scratch->bags.copies + (size_t)bag * state->shape.stride, NULL, &sum, state->shape.dimension);
     }
-    for (int i = 0; i < tile->n_inputs; i++) scratch->bags.rows[i] = scratch->bags.copies + (size_t)i * state->shape.wide;
+    for (int i = 0; i < tile->n_inputs; i++)
+        scratch->bags.rows[i] = scratch->bags.copies + (size_t)i * state->shape.wide;
 }
 
 INLINE void score_block(kernel_state *state, int first, const int n_rows) {
@@ -78,7 +80,8 @@ INLINE void score_block(kernel_state *state, int first, const int n_rows) {
     for (int j = 0; j < n; j += 4) {
         quad dots[DOT_ROWS];
         fetch_some(state);
-        dot_block(inputs, n_rows, state->scratch->negatives.rows + j, used_width(state->shape, state->shape.blocks), dots);
+        dot_block(inputs, n_rows, state->scratch->negatives.rows + j, used_width(state->shape, state->shape.blocks),
+                  dots);
         for (int i = 0; i < n_rows; i++) QUAD_AT(state->scratch->scores + (first + i) * n + j) = dots[i];
     }
 }
@@ -136,7 +139,8 @@ static double differentiate(tile_scratch *scratch, int n) {
     float *scores = scratch->scores, *positives = scratch->positive, *negatives = scratch->negative;
     const bool wants_loss = scratch->wants_loss;
     vector loss[4][SUM_PARTS] = {0};
-    for (int at = n; at < n + SUM_PARTS * LANES; at += LANES) AT(scores + at) = AT(positives + at) = AT(negatives + at) = splat(0);
+    for (int at = n; at < n + SUM_PARTS * LANES; at += LANES)
+        AT(scores + at) = AT(positives + at) = AT(negatives + at) = splat(0);
     for (int first = 0; first < n; first += SUM_PARTS * LANES) {
         for (int part = 0, at = first; part < SUM_PARTS; part++, at += LANES) {
             vector score = AT(scores + at), positive = AT(positives + at), negative = AT(negatives + at);
@@ -203,7 +207,8 @@ INLINE void update_negatives(kernel_state *state, row_group *group) {
             const shared_sums terms = {state->inputs, state->scratch->scores + j, 1, n, tile->n_inputs};
             fetch_some(state);
             sum_four(gradient, shape.wide, &terms, used_width(shape, shape.blocks));
-            const float *const four[] = {gradient, gradient + shape.wide, gradient + 2 * shape.wide, gradient + 3 * shape.wide};
+            const float *const four[] = {gradient, gradient + shape.wide, gradient + 2 * shape.wide,
+                                         gradient + 3 * shape.wide};
             four_partial_dots(four, four, shape.wide, group->squares + j - first);
         }
         if (any_learns) step_rows(state, group, tile->negatives + first, MIN(n - first, GROUP), shape.blocks);
@@ -216,8 +221,12 @@ INLINE void update_targets(kernel_state *state, row_group *group) {
     const int n = tile->n_targets;
     for (int first = 0; first < n; first += GROUP) {
         for (int t = first; t < MIN(n, first + GROUP); t++) {
-            row_sum sum = {.rows = state->inputs, .weights = scratch->pair_gradients + t, .stride = TILE_TARGETS, .mask = tile->inputs_of[t]};
-            find_gradient(state, group, t - first, &tile->targets[t], scratch->targets.rows[t], state->shape.blocks, sum);
+            row_sum sum = {.rows = state->inputs,
+                           .weights = scratch->pair_gradients + t,
+                           .stride = TILE_TARGETS,
+                           .mask = tile->inputs_of[t]};
+            find_gradient(state, group, t - first, &tile->targets[t], scratch->targets.rows[t], state->shape.blocks,
+                          sum);
         }
         step_rows(state, group, tile->targets + first, MIN(n - first, GROUP), state->shape.blocks);
     }
@@ -238,7 +247,10 @@ INLINE void update_sources_through_bags(kernel_state *state, row_group *group) {
     }
     for (int first = 0, start = 0; first < n; first += GROUP) {
         for (int s = first; s < MIN(n, first + GROUP); start = ends[s++]) {
-            row_sum sum = {.rows = scratch->bag_rows + start, .weights = scratch->bag_weights + start, .stride = 1, .n_all = ends[s] - start};
+            row_sum sum = {.rows = scratch->bag_rows + start,
+                           .weights = scratch->bag_weights + start,
+                           .stride = 1,
+                           .n_all = ends[s] - start};
             find_gradient(state, group, s - first, &tile->sources[s], scratch->sources.rows[s], 1, sum);
         }
         step_rows(state, group, tile->sources + first, MIN(n - first, GROUP), 1);
@@ -258,12 +270,18 @@ INLINE void update(kernel_state *state) {
     row_group others = {scratch->gradients, (void *)scratch->squares[1]};
     for (int i = 0; i < tile->n_inputs; i++) {
         float *gradient = inputs.gradients + (size_t)i * state->shape.wide;
-        if (i % 4 == 0) { /* past the last input this sums other scores, into rows that nothing reads */
-            const shared_sums terms = {scratch->negatives.rows, scratch->scores + i * n, n, 1, n};
-            sum_four(gradient, state->shape.wide, &terms, used_width(state->shape, state->shape.blocks));
-        }
-        row_sum sum = {.start = gradient, .rows = scratch->targets.rows, .stride = 1,
-                       .weights = scratch->pair_gradients + i * TILE_TARGETS, .mask = tile->targets_of[i]};
+        const float *const *negatives = scratch->negatives.rows, *weights = scratch->scores + i * n;
+        const size_t width = used_width(state->shape, state->shape.blocks);
+        if (i % 4 == 0 && i + 1 == tile->n_inputs)
+            sum_any_width(gradient, NULL, &(row_sum){.rows = negatives, .weights = weights, .stride = 1, .n_all = n},
+                          width);
+        else if (i % 4 == 0) /* past the last input this sums other scores, into rows that nothing reads */
+            sum_four(gradient, state->shape.wide, &(shared_sums){negatives, weights, n, 1, n}, width);
+        row_sum sum = {.start = gradient,
+                       .rows = scratch->targets.rows,
+                       .stride = 1,
+                       .weights = scratch->pair_gradients + i * TILE_TARGETS,
+                       .mask = tile->targets_of[i]};
         const tile_row *row = tile->n_terms ? &(tile_row){.rate = 1} : &tile->sources[i];
         find_gradient(state, &inputs, i, row, state->inputs[i], state->shape.blocks, sum);
     }
@@ -292,9 +310,7 @@ INLINE double run_tile(tile *now, const tile *next, tile_scratch *scratch, const
 /* The same code with constant bounds, for the default sizes of Item2Vec and of gensim's classes. */
 double KERNEL_NAME(tile *now, const tile *next, tile_scratch *scratch) {
     const tile_shape shape = scratch->shape;
-#ifndef NOSPEC
     if (shape.blocks == 1 && shape.dimension == 128) return run_tile(now, next, scratch, shape_of(128, 1));
     if (shape.blocks == 1 && shape.dimension == 100) return run_tile(now, next, scratch, shape_of(100, 1));
-#endif
     return run_tile(now, next, scratch, shape);
 }

@@ -9,10 +9,9 @@ lane *lane_create(const training_job *job) {
     self->job = job;
     self->events = allocate((size_t)job->lane_events + 2 * reach + 1, sizeof(event), &ok);
     self->sources = allocate((size_t)max_bag(job) + 1, sizeof(row_key), &ok);
-    self->targets = allocate(2 * reach + 2, sizeof(int32_t), &ok);
+    self->targets = allocate(2 * reach + 2 + (size_t)job->tag_run, sizeof(int32_t), &ok);
     self->meetings = allocate(job->met ? 4 * (size_t)job->lane_events : 0, sizeof(int32_t), &ok);
-    self->tagged_rows = allocate(job->tags_predict ? (size_t)job->lane_events : 0, sizeof(int32_t), &ok);
-    self->tagged_sessions = allocate(job->tags_predict ? (size_t)job->lane_events : 0, sizeof(int64_t), &ok);
+    self->documents = allocate(job->tags.offsets ? (size_t)job->lane_events : 0, sizeof(segment), &ok);
     if (job->kernel) {
         packer *packer = &self->packer;
         packer->open = &packer->tiles[0];
@@ -36,8 +35,9 @@ lane *lane_create(const training_job *job) {
 void lane_free(lane *self) {
     if (!self) return;
     tile *tiles = self->packer.tiles;
-    void *owned[] = {self->events, self->sources, self->targets, self->hidden, self->error, self->packer.source_keys,
-                     self->meetings, self->tagged_rows, self->tagged_sessions, tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
+    void *owned[] = {
+        self->events,   self->sources,   self->targets,    self->hidden,   self->error,      self->packer.source_keys,
+        self->meetings, self->documents, tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
     scratch_free(&self->packer.scratch);
     free(self);
@@ -60,7 +60,8 @@ static void mark_meetings(lane *self) {
     for (size_t i = 0, n = self->touched ? 0 : self->n_meetings; i < n; i++) {
         __builtin_prefetch(&met[rows[MIN(i + 64, n - 1)]]);
         /* A row that is marked already is not written, so that its line stays shared between cores. */
-        __atomic_store_n(__atomic_load_n(&met[rows[i]], __ATOMIC_RELAXED) ? &elsewhere : &met[rows[i]], 1, __ATOMIC_RELAXED);
+        __atomic_store_n(__atomic_load_n(&met[rows[i]], __ATOMIC_RELAXED) ? &elsewhere : &met[rows[i]], 1,
+                         __ATOMIC_RELAXED);
     }
     self->n_meetings = 0;
 }
@@ -71,17 +72,16 @@ void lane_run(lane *self, int64_t begin, int64_t end) {
     self->random = scramble(self->noise_seed);
     self->n_draws = 0;
     self->done = (tally){0};
-    const int64_t middle = begin + (end - begin) / 2;
+    event *events = self->events;
+    int n_documents = 0;
     for (int64_t session = session_at(job, begin); begin < end; session++) {
         int64_t stop = MIN(end, job->offsets[session + 1]);
-        segment part = select_events(self, session, begin, stop);
+        segment part = select_events(self, session, begin, stop, events);
         plan_segment(self, &part);
+        if (job->tags.offsets && part.begin < part.end) self->documents[n_documents++] = part, events += part.count;
         begin = stop;
     }
-    if (job->tags_predict) {
-        self->rate = (float)(self->rate_at_zero + self->rate_per_event * (double)middle);
-        plan_tags(self);
-    }
+    if (n_documents) plan_documents(self, self->documents, n_documents);
     if (job->kernel) pack_finish(self);
     mark_meetings(self);
 }

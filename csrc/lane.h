@@ -69,9 +69,8 @@ typedef struct {
     event *events;
     row_key *sources;
     int32_t *targets;
-    int32_t *tagged_rows, n_tagged; /* PV-DBOW: the events that wait for plan_tags */
-    int64_t *tagged_sessions;
-    int32_t *meetings; /* rows for job->met */
+    segment *documents; /* with tags: the segments that wait for plan_documents */
+    int32_t *meetings;  /* rows for job->met */
     size_t n_meetings;
     float *hidden, *error; /* the classic kernel's */
     packer packer;
@@ -83,9 +82,9 @@ void lane_free(lane *lane);
 /* Trains on the events [begin, end), at most job->lane_events of them, with the lane's seeds and rates. */
 void lane_run(lane *lane, int64_t begin, int64_t end);
 
-segment select_events(lane *lane, int64_t session, int64_t begin, int64_t end);
+segment select_events(lane *lane, int64_t session, int64_t begin, int64_t end, event *events);
 void plan_segment(lane *lane, const segment *part);
-void plan_tags(lane *lane);
+void plan_documents(lane *lane, const segment *parts, int n_parts); /* none of them empty */
 void pack_example(lane *lane, const example *example);
 void pack_finish(lane *lane);
 void classic_example(lane *lane, const example *example);

@@ -4,19 +4,18 @@
 /* A negative that serves several tiles comes back after this many, still in the cache but to other inputs. */
 enum { REUSE_LAG = 4 };
 
+INLINE slot_hint *hint_for(slot_hint *hints, row_key key) {
+    return &hints[(uint32_t)key * 0x9E3779B1u >> (32 - HINT_BITS)];
+}
+
 /* The key's slot among `*count` keys, adding it if it is new. No branch, since that cannot be predicted. */
-INLINE int slot_hashed(row_key key, row_key hashed, uint64_t stamp, slot_hint *hints, row_key *keys, int *count) {
-    slot_hint *hint = &hints[(uint32_t)hashed * 0x9E3779B1u >> (32 - HINT_BITS)];
+INLINE int slot_of(row_key key, uint64_t stamp, slot_hint *hint, row_key *keys, int *count) {
     const int is_new = hint->stamped_key != (key | stamp);
     const int slot = hint->slot + ((*count - hint->slot) & -is_new);
     hint->stamped_key = key | stamp, hint->slot = slot;
     keys[slot] = key;
     *count += is_new;
     return slot;
-}
-
-INLINE int slot_of(row_key key, uint64_t stamp, slot_hint *hints, row_key *keys, int *count) {
-    return slot_hashed(key, key, stamp, hints, keys, count);
 }
 
 static void next_stamp(packer *packer) {
@@ -30,10 +29,12 @@ static void draw_shared_negatives(lane *lane, tile *tile) {
     const training_job *job = lane->job;
     const int fresh = tile->n_fresh = job->negative ? job->fresh_negatives : 0;
     tile->n_negatives = job->negative ? job->shared_negatives : 0;
-    uint64_t newest = (lane->n_draws += (uint64_t)fresh) + TILE_NEGATIVES * REUSE_LAG; /* so that no index is negative */
+    uint64_t newest =
+        (lane->n_draws += (uint64_t)fresh) + TILE_NEGATIVES * REUSE_LAG; /* so that no index is negative */
     for (int j = 0; j < fresh; j++) prefetch_negative(lane, newest + (uint64_t)(2 * fresh + j));
     for (int first = 0; first < tile->n_negatives; first += fresh, newest -= (uint64_t)(REUSE_LAG * fresh))
-        for (int j = 0; j < fresh; j++) tile->negatives[first + j] = locate(lane, draw_negative(lane, newest + (uint64_t)j), 0);
+        for (int j = 0; j < fresh; j++)
+            tile->negatives[first + j] = locate(lane, draw_negative(lane, newest + (uint64_t)j), 0);
     /* The expected gradient is that of `negative` draws for each pair. */
     const float share = job->negative ? (float)job->negative / (float)job->shared_negatives : 0;
     for (int i = 0; i < tile->n_inputs; i++) tile->noise[i] *= share;
@@ -41,7 +42,8 @@ static void draw_shared_negatives(lane *lane, tile *tile) {
 
 static void run_waiting(lane *lane, const tile *next) {
     packer *packer = &lane->packer;
-    if (packer->waiting && !lane->touched) lane->done.loss += lane->job->kernel(packer->waiting, next, &packer->scratch);
+    if (packer->waiting && !lane->touched)
+        lane->done.loss += lane->job->kernel(packer->waiting, next, &packer->scratch);
     packer->waiting = NULL;
 }
 
@@ -54,7 +56,8 @@ static void close_tile(lane *lane) {
     lane->done.pairs += pairs;
     draw_shared_negatives(lane, tile);
     for (int i = 0; i < tile->n_sources; i++) tile->sources[i] = locate(lane, packer->source_keys[i], decay);
-    for (int i = 0; i < tile->n_targets; i++) tile->targets[i] = locate(lane, packer->target_keys[i], packer->predicted >> i & 1 ? decay : 0);
+    for (int i = 0; i < tile->n_targets; i++)
+        tile->targets[i] = locate(lane, packer->target_keys[i], packer->predicted >> i & 1 ? decay : 0);
     packer->predicted = 0;
     next_stamp(packer);
     run_waiting(lane, tile);
@@ -72,7 +75,8 @@ INLINE int add_input(lane *lane, const example *example) {
     const uint64_t stamp = packer->stamp;
     int n_sources = tile->n_sources;
     if (!uses_bags(lane->job)) {
-        const int slot = slot_of(example->sources[0], stamp, packer->source_hints, packer->source_keys, &n_sources);
+        const int slot = slot_of(example->sources[0], stamp, hint_for(packer->source_hints, example->sources[0]),
+                                 packer->source_keys, &n_sources);
         tile->n_inputs = tile->n_sources = n_sources;
         return slot;
     }
@@ -80,10 +84,11 @@ INLINE int add_input(lane *lane, const example *example) {
     row_key *keys = packer->source_keys;
     bag_term term = {0, tile->n_inputs * (side_by_side ? n : 1), example->forward, example->backward};
     bag_term *next = tile->terms + tile->n_terms;
-    for (const row_key *source = example->sources, *end = source + n; source < end; source++, term.bag += side_by_side) {
+    for (const row_key *source = example->sources, *end = source + n; source < end;
+         source++, term.bag += side_by_side) {
         /* A tag is hashed by its place in the bag, so that its row cannot change which words it collides with. */
         const row_key hashed = table_of(*source) == TABLE_TAG ? key_of(TABLE_TAG, source - example->sources) : *source;
-        term.source = slot_hashed(*source, hashed, stamp, packer->source_hints, keys, &n_sources);
+        term.source = slot_of(*source, stamp, hint_for(packer->source_hints, hashed), keys, &n_sources);
         *next++ = term;
     }
     tile->n_sources = n_sources;
@@ -102,7 +107,8 @@ INLINE void add_pairs(lane *lane, int input, table_id table, weighted_items item
     int n_targets = tile->n_targets;
     for (const int32_t *row = items.rows; row < items.rows + items.count; row++) {
         const row_key key = key_of(table, (uint32_t)*row);
-        const unsigned slot = (unsigned)slot_of(key, stamp, packer->target_hints, packer->target_keys, &n_targets);
+        const unsigned slot =
+            (unsigned)slot_of(key, stamp, hint_for(packer->target_hints, key), packer->target_keys, &n_targets);
         targets |= UINT64_C(1) << slot;
         tile->inputs_of[slot] |= input_bit;
         *(label ? &weights[slot].positive : &weights[slot].negative) += weight;
@@ -114,7 +120,8 @@ INLINE void add_pairs(lane *lane, int input, table_id table, weighted_items item
 }
 
 /* The same for any number of rows: when the tile is full, the example goes on in the next. Returns its input there. */
-INLINE int add_all_pairs(lane *lane, const example *example, int input, table_id table, weighted_items items, const bool label) {
+INLINE int add_all_pairs(lane *lane, const example *example, int input, table_id table, weighted_items items,
+                         const bool label) {
     while (true) {
         const int room = MIN(items.count, TILE_TARGETS - lane->packer.open->n_targets);
         add_pairs(lane, input, table, (weighted_items){items.rows, room, items.weight}, label);
@@ -139,8 +146,10 @@ static int add_paths(lane *lane, const example *example, int input) {
                 nodes[0][n[0]] = nodes[1][n[1]] = paths.values[i] >> 1;
                 n[0] += !branch, n[1] += branch;
             }
-            input = add_all_pairs(lane, example, input, TABLE_TREE, (weighted_items){nodes[0], n[0], targets.weight}, true);
-            input = add_all_pairs(lane, example, input, TABLE_TREE, (weighted_items){nodes[1], n[1], targets.weight}, false);
+            input =
+                add_all_pairs(lane, example, input, TABLE_TREE, (weighted_items){nodes[0], n[0], targets.weight}, true);
+            input = add_all_pairs(lane, example, input, TABLE_TREE, (weighted_items){nodes[1], n[1], targets.weight},
+                                  false);
         }
     }
     if (!lane->job->negative) lane->packer.open->noise[input] += targets.weight * (float)targets.count;

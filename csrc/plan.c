@@ -20,7 +20,8 @@ INLINE void emit(lane *lane, const example *example) {
 static int32_t within_span(const training_job *job, const event *events, int32_t centre, int32_t limit) {
     const int step = limit < centre ? -1 : 1;
     for (int32_t reached = centre; reached != limit; reached += step) {
-        uint64_t gap = (uint64_t)job->times[events[reached + step].position] - (uint64_t)job->times[events[centre].position];
+        uint64_t gap =
+            (uint64_t)job->times[events[reached + step].position] - (uint64_t)job->times[events[centre].position];
         if (MIN(gap, -gap) > (uint64_t)job->max_span) return reached;
     }
     return limit;
@@ -117,38 +118,64 @@ INLINE void plan_bag(lane *lane, const segment *part, int32_t centre, const int3
     emit(lane, &example);
 }
 
+INLINE void set_rate(lane *lane, const segment *part, int32_t centre) {
+    int64_t position = part->is_basket ? lane->job->offsets[part->session] : part->events[centre].position;
+    lane->rate = (float)(lane->rate_at_zero + lane->rate_per_event * (double)position);
+}
+
 void plan_segment(lane *lane, const segment *part) {
     const training_job *job = lane->job;
-    const int n_tags = list_length(job->tags, part->session);
-    const int32_t *tags = n_tags ? job->tags.values + job->tags.offsets[part->session] : NULL;
     rival_pool pool = {.category = -1};
-    for (int32_t centre = part->begin; centre < part->end; centre++) {
-        int64_t position = part->is_basket ? job->offsets[part->session] : part->events[centre].position;
-        lane->rate = (float)(lane->rate_at_zero + lane->rate_per_event * (double)position);
+    const bool alone = job->model == WINDOW_SKIP_GRAM || (uses_bags(job) && !job->tags.offsets);
+    for (int32_t centre = part->begin; alone && centre < part->end; centre++) {
+        set_rate(lane, part, centre);
         if (job->model == WINDOW_SKIP_GRAM) plan_skip_gram(lane, part, centre, &pool);
-        else if (uses_bags(job)) plan_bag(lane, part, centre, tags, n_tags);
-        if (job->tags_predict) lane->tagged_rows[lane->n_tagged] = part->events[centre].row, lane->tagged_sessions[lane->n_tagged++] = part->session;
+        else plan_bag(lane, part, centre, NULL, 0);
     }
     lane->done.events += part->end - part->begin;
 }
 
-/* PV-DBOW: each tag predicts each event of its session. A tile of one document would have no other input to share
-   its negatives with, so the lane is read as several streams, a few events from each in turn. */
-void plan_tags(lane *lane) {
-    enum { STREAMS = TILE_INPUTS, RUN = 4 };
+/* The events [first, last) of a document. In PV-DBOW each tag predicts them; in PV-DM the tags join their windows. */
+INLINE void plan_tagged_run(lane *lane, const segment *part, int32_t first, int32_t last) {
     const training_job *job = lane->job;
-    const int n = lane->n_tagged, stream_length = (int)round_up((size_t)(n + STREAMS - 1) / STREAMS, RUN);
-    for (int offset = 0; offset < stream_length; offset += RUN) {
-        for (int start = offset; start < n; start += stream_length) {
-            for (int first = start, last; first < MIN(start + RUN, n); first = last) {
-                const int64_t session = lane->tagged_sessions[first];
-                for (last = first + 1; last < MIN(start + RUN, n) && lane->tagged_sessions[last] == session;) last++;
-                for (int i = 0; i < list_length(job->tags, session); i++) {
-                    row_key source = key_of(TABLE_TAG, job->tags.values[job->tags.offsets[session] + i]);
-                    emit(lane, &(example){.sources = &source, .n_sources = 1, .targets = {lane->tagged_rows + first, last - first, 1}});
-                }
+    const int n_tags = list_length(job->tags, part->session);
+    const int32_t *tags = job->tags.values + job->tags.offsets[part->session];
+    set_rate(lane, part, first);
+    for (int32_t centre = first; centre < last; centre++) {
+        if (uses_bags(job)) plan_bag(lane, part, centre, tags, n_tags);
+        else lane->targets[centre - first] = part->events[centre].row;
+    }
+    for (int i = 0; job->tags_predict && i < n_tags; i++) {
+        row_key source = key_of(TABLE_TAG, tags[i]);
+        emit(lane, &(example){.sources = &source, .n_sources = 1, .targets = {lane->targets, last - first, 1}});
+    }
+}
+
+/* A tag is in every example of its document. Were they all in one tile, its gradient would rest on that tile's few
+   negatives. So the lane is read as several streams, `tag_run` events from each in turn. */
+void plan_documents(lane *lane, const segment *parts, int n_parts) {
+    struct {
+        const segment *part;
+        int32_t next, left;
+    } streams[TILE_INPUTS];
+    const int32_t run = lane->job->tag_run,
+                  length = (int32_t)round_up((size_t)(lane->done.events + TILE_INPUTS - 1) / TILE_INPUTS, (size_t)run);
+    int n_streams = 0;
+    int32_t skipped = 0; /* events of `part` that earlier streams take */
+    for (const segment *part = parts; part < parts + n_parts; skipped -= part->end - part->begin, part++) {
+        for (; skipped < part->end - part->begin; skipped += length, n_streams++) {
+            streams[n_streams].part = part, streams[n_streams].next = part->begin + skipped;
+            streams[n_streams].left = (int32_t)MIN(length, lane->done.events - n_streams * length);
+        }
+    }
+    while (n_streams && streams[0].left) { /* no stream is longer than the first */
+        for (int s = 0; s < n_streams; s++) {
+            for (int32_t wanted = MIN(run, streams[s].left), n; wanted; wanted -= n) {
+                if (streams[s].next == streams[s].part->end) streams[s].next = (++streams[s].part)->begin;
+                n = MIN(wanted, streams[s].part->end - streams[s].next);
+                plan_tagged_run(lane, streams[s].part, streams[s].next, streams[s].next + n);
+                streams[s].next += n, streams[s].left -= n;
             }
         }
     }
-    lane->n_tagged = 0;
 }

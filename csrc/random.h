@@ -22,6 +22,8 @@ INLINE uint64_t evenly_at(uint64_t key, uint64_t position) { return key + positi
 INLINE uint64_t random_next(uint64_t *state) { return scramble(*state += GOLDEN_RATIO); }
 
 /* A number in [0, bound), from the high bits. */
-INLINE uint64_t random_below(uint64_t bits, uint64_t bound) { return (uint64_t)((unsigned __int128)bits * bound >> 64); }
+INLINE uint64_t random_below(uint64_t bits, uint64_t bound) {
+    return (uint64_t)((unsigned __int128)bits * bound >> 64);
+}
 
 #endif

@@ -26,7 +26,8 @@ static bool map_make_room(row_map *map) {
     if (!ok) return false;
     free(map->entries);
     map->entries = entries, map->n_entries = n_entries;
-    for (size_t i = 0; i < map->count; i++) *map_probe(map, map->rows[i]->key) = (map_entry){map->rows[i]->key, map->rows[i]};
+    for (size_t i = 0; i < map->count; i++)
+        *map_probe(map, map->rows[i]->key) = (map_entry){map->rows[i]->key, map->rows[i]};
     return true;
 }
 
@@ -61,11 +62,13 @@ private_row *replica_copy(replica *copies, const training_job *job, row_key key)
     size_t n_copies = job->round_lanes ? 1 : 2, width = (size_t)table->width;
     size_t row_bytes = round_up(width * sizeof(float), CACHE_LINE);
     size_t widest = round_up((size_t)input_blocks(job) * (size_t)job->dimension * sizeof(float), CACHE_LINE);
-    char *memory = take_from_slab(copies, sizeof(private_row) + n_copies * row_bytes, sizeof(private_row) + n_copies * widest);
+    char *memory =
+        take_from_slab(copies, sizeof(private_row) + n_copies * row_bytes, sizeof(private_row) + n_copies * widest);
     if (!memory || !map_make_room(&copies->map)) return NULL;
     private_row *row = (private_row *)memory;
     float squares = table->squares ? table->squares[row_of(key)] : 0;
-    *row = (private_row){key, job->round_lanes ? shared : row->values + row_bytes / sizeof(float), squares, squares, NULL};
+    *row =
+        (private_row){key, job->round_lanes ? shared : row->values + row_bytes / sizeof(float), squares, squares, NULL};
     memcpy(row->values, shared, width * sizeof(float));
     if (row->start != shared) memcpy(row->start, row->values, width * sizeof(float));
     *map_probe(&copies->map, key) = (map_entry){key, row};
@@ -133,7 +136,8 @@ void merge_with_table(replica *copies, const training_job *job, row_lock locks[N
         bool *held = &locks[own->key * GOLDEN_RATIO >> 32 & (N_ROW_LOCKS - 1)].held;
         while (__atomic_test_and_set(held, __ATOMIC_ACQUIRE)) sched_yield();
         const int64_t row = row_of(own->key);
-        merge_change(table->values + row * table->width, table->squares ? table->squares + row : NULL, own, (size_t)table->width);
+        merge_change(table->values + row * table->width, table->squares ? table->squares + row : NULL, own,
+                     (size_t)table->width);
         __atomic_clear(held, __ATOMIC_RELEASE);
     }
     replica_clear(copies);

@@ -74,7 +74,9 @@ void replica_free(replica *copies);
 void row_map_free(row_map *map);
 
 /* Hogwild: merges a thread's copies with whatever other threads have done to those rows meanwhile. */
-typedef struct { _Alignas(CACHE_LINE) bool held; } row_lock;
+typedef struct {
+    _Alignas(CACHE_LINE) bool held;
+} row_lock;
 enum { N_ROW_LOCKS = 256 };
 void merge_with_table(replica *copies, const training_job *job, row_lock locks[N_ROW_LOCKS]);
 

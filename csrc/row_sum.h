@@ -30,7 +30,8 @@ INLINE void sum_columns(float *total, vector *squares, const row_sum *sum, size_
         FOR_EACH(v, n_vectors) sums[v] = AT(sum->start + at + v * LANES);
     }
     if (sum->own_weight != 0) add_row(sums, sum->own, at, sum->own_weight, n_vectors);
-    for (ptrdiff_t i = 0; i < sum->n_all; i++) add_row(sums, sum->rows[i], at, sum->weights[i * sum->stride], n_vectors);
+    for (ptrdiff_t i = 0; i < sum->n_all; i++)
+        add_row(sums, sum->rows[i], at, sum->weights[i * sum->stride], n_vectors);
     for (uint64_t mask = sum->mask; mask; mask &= mask - 1) {
         const ptrdiff_t i = (unsigned)__builtin_ctzll(mask);
         add_row(sums, sum->rows[i], at, sum->weights[i * sum->stride], n_vectors);
@@ -51,9 +52,22 @@ INLINE void sum_in_pieces(float *total, vector *squares, const row_sum *sum, siz
     for (size_t at = 0; at < width;) {
         size_t left = (width - at + LANES - 1) / LANES, n = left <= MAX_SUMS ? left : left < 24 ? 8 : 12;
         switch (n) {
-#define CASE(n) case n: sum_columns(total, squares, sum, at, n); break;
-            CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7)
-            CASE(8) CASE(9) CASE(10) CASE(11) CASE(12) CASE(13) CASE(14)
+#define CASE(n) \
+    case n: sum_columns(total, squares, sum, at, n); break;
+            CASE(1)
+            CASE(2)
+            CASE(3)
+            CASE(4)
+            CASE(5)
+            CASE(6)
+            CASE(7)
+            CASE(8)
+            CASE(9)
+            CASE(10)
+            CASE(11)
+            CASE(12)
+            CASE(13)
+            CASE(14)
 #undef CASE
         }
         at += n * LANES;
@@ -79,7 +93,8 @@ INLINE void sum_rows(float *total, vector *squares, const row_sum *sum, size_t w
     }
 }
 
-/* Four sums of the same rows, so that each load serves four: total t weighs row i by weights[t * across + i * along]. */
+/* Four sums of the same rows, so that each load serves four: total t weighs row i by weights[t * across + i * along].
+ */
 typedef struct {
     const float *const *rows;
     const float *weights;
@@ -92,7 +107,7 @@ enum { BLOCK_VECTORS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 };
 INLINE void sum_block(float *totals, size_t total_stride, shared_sums terms, size_t at, const int n_vectors) {
     vector sums[4][BLOCK_VECTORS];
     FOR_EACH(t, 4)
-        FOR_EACH(v, n_vectors) sums[t][v] = splat(0);
+    FOR_EACH(v, n_vectors) sums[t][v] = splat(0);
     const float *weights = terms.weights;
     for (const float *const *row = terms.rows; row < terms.rows + terms.n_rows; row++, weights += terms.along) {
         vector values[BLOCK_VECTORS];
@@ -103,11 +118,12 @@ INLINE void sum_block(float *totals, size_t total_stride, shared_sums terms, siz
         }
     }
     FOR_EACH(t, 4)
-        FOR_EACH(v, n_vectors) AT(totals + (size_t)t * total_stride + at + v * LANES) = sums[t][v];
+    FOR_EACH(v, n_vectors) AT(totals + (size_t)t * total_stride + at + v * LANES) = sums[t][v];
 }
 
 /* Writes the four sums `total_stride` apart. */
-static __attribute__((noinline)) void sum_four(float *totals, size_t total_stride, const shared_sums *terms, size_t width) {
+static __attribute__((noinline)) void sum_four(float *totals, size_t total_stride, const shared_sums *terms,
+                                               size_t width) {
     size_t left = (width + LANES - 1) / LANES, at = 0;
     /* A last piece of one vector would wait on its own results, so two pieces of two are used instead. */
     for (; left >= BLOCK_VECTORS && left != BLOCK_VECTORS + 1; left -= BLOCK_VECTORS, at += BLOCK_VECTORS * LANES)

@@ -43,11 +43,10 @@ INLINE void swap(event *a, event *b) {
     *a = *b, *b = held;
 }
 
-segment select_events(lane *lane, int64_t session, int64_t begin, int64_t end) {
+segment select_events(lane *lane, int64_t session, int64_t begin, int64_t end, event *events) {
     const training_job *job = lane->job;
     const int64_t start = job->offsets[session], stop = job->offsets[session + 1];
     const bool whole = begin == start && end == stop;
-    event *events = lane->events;
     segment part = {.events = events, .session = session, .is_basket = job->baskets && job->baskets[session]};
     session_order order = {start, stop - start, 0, part.is_basket && !whole};
     if (order.on_the_fly) order.seed = scramble(random_at(lane->event_seed, (uint64_t)start));
@@ -64,6 +63,7 @@ segment select_events(lane *lane, int64_t session, int64_t begin, int64_t end) {
     part.count = n;
 
     if (part.is_basket && whole)
-        for (int32_t i = 1; i < n; i++) swap(&events[i], &events[random_below(random_next(&lane->random), (uint64_t)i + 1)]);
+        for (int32_t i = 1; i < n; i++)
+            swap(&events[i], &events[random_below(random_next(&lane->random), (uint64_t)i + 1)]);
     return part;
 }

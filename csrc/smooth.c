@@ -27,13 +27,14 @@ static void smooth_part(void *context, int thread) {
         for (int64_t i = 0; i < n; i++) {
             for (int64_t at = 0; i + 2 < n && at < dimension; at += CACHE_LINE / sizeof(float))
                 __builtin_prefetch(task.vectors + neighbours[i + 2] * dimension + at);
-            add_scaled(mean, mean, shares[i] / total * task.scales[neighbours[i]], task.vectors + neighbours[i] * dimension, (size_t)dimension);
+            add_scaled(mean, mean, shares[i] / total * task.scales[neighbours[i]],
+                       task.vectors + neighbours[i] * dimension, (size_t)dimension);
         }
     }
 }
 
-void mean_of_neighbours(covisit_lists lists, int64_t n, const float *vectors, const float *scales,
-                        int64_t dimension, float *out, int threads) {
+void mean_of_neighbours(covisit_lists lists, int64_t n, const float *vectors, const float *scales, int64_t dimension,
+                        float *out, int threads) {
     smoothing task = {lists, n, dimension, vectors, scales, out, (int)MIN(threads, 1 + n / 1024)};
     run_parallel(task.threads, smooth_part, &task);
 }

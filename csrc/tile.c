@@ -29,8 +29,9 @@ bool scratch_create(tile_scratch *scratch, int dimension, int blocks, int max_so
 void scratch_free(tile_scratch *scratch) {
     row_views views[] = {scratch->sources, scratch->bags, scratch->targets, scratch->negatives};
     for (size_t i = 0; i < sizeof views / sizeof *views; i++) free(views[i].rows), free(views[i].copies);
-    void *owned[] = {scratch->gradients, scratch->bag_rows, scratch->bag_ends, scratch->bag_weights, scratch->input_gradients,
-                     scratch->upcoming,  scratch->scores,   scratch->positive, scratch->negative};
+    void *owned[] = {scratch->gradients,   scratch->bag_rows,        scratch->bag_ends,
+                     scratch->bag_weights, scratch->input_gradients, scratch->upcoming,
+                     scratch->scores,      scratch->positive,        scratch->negative};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
 }
 

@@ -32,10 +32,10 @@ typedef struct {
 
 typedef struct {
     int n_inputs, n_sources, n_terms, n_targets;
-    int n_negatives;  /* a multiple of 4 */
-    int n_fresh;      /* the first negatives, which no recent tile has brought into the cache */
+    int n_negatives; /* a multiple of 4 */
+    int n_fresh;     /* the first negatives, which no recent tile has brought into the cache */
     tile_row *sources;
-    bag_term *terms;  /* in order of bag; with none, input i is source i */
+    bag_term *terms;          /* in order of bag; with none, input i is source i */
     float noise[TILE_INPUTS]; /* each shared negative's weight for each input */
     tile_row targets[TILE_TARGETS], negatives[TILE_NEGATIVES];
     /* Which cells of `weights` are pairs: bit t of targets_of[i], and bit i of inputs_of[t]. The rest are zero. */

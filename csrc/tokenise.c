@@ -29,8 +29,8 @@ INLINE int space_length(const char *text, const char *end) {
     if (c[0] == 0xC2) return end - text >= 2 && (c[1] == 0x85 || c[1] == 0xA0) ? 2 : 0;
     if (end - text < 3) return 0;
     uint32_t code = (uint32_t)c[0] << 16 | (uint32_t)c[1] << 8 | c[2];
-    bool space = code == 0xE19A80 || (code >= 0xE28080 && code <= 0xE2808A) || code == 0xE280A8 ||
-                 code == 0xE280A9 || code == 0xE280AF || code == 0xE2819F || code == 0xE38080;
+    bool space = code == 0xE19A80 || (code >= 0xE28080 && code <= 0xE2808A) || code == 0xE280A8 || code == 0xE280A9 ||
+                 code == 0xE280AF || code == 0xE2819F || code == 0xE38080;
     return space ? 3 : 0;
 }
 
@@ -127,8 +127,11 @@ i2v_status tokenise(key_table *table, const char *text, int64_t size, char separ
     block.parts = parts;
     for (int64_t i = 0, begin = 0, end; i < threads; i++, begin = end) {
         end = i + 1 == threads ? size : cut_before(text, begin, part_start(size, (int)i + 1, threads), separator);
-        parts[i] = (text_part){.begin = text + begin, .end = text + end, .ok = true,
-                               .ids = result->ids + begin / 2 + i, .line_ends = result->line_ends + begin};
+        parts[i] = (text_part){.begin = text + begin,
+                               .end = text + end,
+                               .ok = true,
+                               .ids = result->ids + begin / 2 + i,
+                               .line_ends = result->line_ends + begin};
     }
     run_parallel(threads, scan_part, &block);
 

@@ -37,7 +37,8 @@ void trainer_free(trainer *self) {
     }
     pthread_mutex_destroy(&self->mutex);
     pthread_cond_destroy(&self->progress);
-    void *owned[] = {self->lanes, self->merge_maps, self->replicas, self->touched, self->tallies, self->to_copy.words, self};
+    void *owned[] = {self->lanes, self->merge_maps, self->replicas, self->touched, self->tallies, self->to_copy.words,
+                     self};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
 }
 

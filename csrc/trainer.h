@@ -11,7 +11,7 @@
 struct trainer {
     row_lock row_locks[N_ROW_LOCKS];
     const training_job *job;
-    lane **lanes;       /* by thread */
+    lane **lanes;        /* by thread */
     row_map *merge_maps; /* by thread */
     /* By thread under Hogwild, and by lane of the round in deterministic training. */
     int n_replicas;

@@ -84,17 +84,17 @@ INLINE quad four_totals(vector sums[4][SUM_PARTS]) {
 }
 
 /* The partial sums of a[i] . b[i] for four pairs of rows, whose width is a multiple of 16. */
-INLINE void four_partial_dots(const float *const a[4], const float *const b[4], size_t width, vector partial[4][SUM_PARTS]) {
+INLINE void four_partial_dots(const float *const a[4], const float *const b[4], size_t width,
+                              vector partial[4][SUM_PARTS]) {
     vector sums[4][SUM_PARTS];
     FOR_EACH(i, 4)
-        FOR_EACH(part, SUM_PARTS) sums[i][part] = AT(a[i] + part * LANES) * AT(b[i] + part * LANES);
+    FOR_EACH(part, SUM_PARTS) sums[i][part] = AT(a[i] + part * LANES) * AT(b[i] + part * LANES);
 #pragma GCC unroll 8
-    for (size_t at = SUM_PARTS * LANES; at < width; at += SUM_PARTS * LANES)
-        FOR_EACH(part, SUM_PARTS)
-            FOR_EACH(i, 4)
-                sums[i][part] = multiply_add(AT(a[i] + at + part * LANES), AT(b[i] + at + part * LANES), sums[i][part]);
+    for (size_t at = SUM_PARTS * LANES; at < width; at += SUM_PARTS * LANES) FOR_EACH(part, SUM_PARTS)
     FOR_EACH(i, 4)
-        FOR_EACH(part, SUM_PARTS) partial[i][part] = sums[i][part];
+    sums[i][part] = multiply_add(AT(a[i] + at + part * LANES), AT(b[i] + at + part * LANES), sums[i][part]);
+    FOR_EACH(i, 4)
+    FOR_EACH(part, SUM_PARTS) partial[i][part] = sums[i][part];
 }
 
 INLINE quad four_dots(const float *const a[4], const float *const b[4], size_t width) {
@@ -106,12 +106,13 @@ INLINE quad four_dots(const float *const a[4], const float *const b[4], size_t w
 /* The dots of each of n_rows rows with four others, in the same order of additions. Each load serves several. */
 enum { DOT_ROWS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 };
 
-INLINE void dot_block(const float *const *rows, const int n_rows, const float *const others[4], size_t width, quad *dots) {
+INLINE void dot_block(const float *const *rows, const int n_rows, const float *const others[4], size_t width,
+                      quad *dots) {
     vector sums[DOT_ROWS][4][SUM_PARTS];
     FOR_EACH(part, SUM_PARTS) {
         vector held[DOT_ROWS][4];
         FOR_EACH(j, 4)
-            FOR_EACH(i, n_rows) held[i][j] = AT(rows[i] + part * LANES) * AT(others[j] + part * LANES);
+        FOR_EACH(i, n_rows) held[i][j] = AT(rows[i] + part * LANES) * AT(others[j] + part * LANES);
 #pragma GCC unroll 8
         for (size_t at = (size_t)(SUM_PARTS + part) * LANES; at < width; at += SUM_PARTS * LANES) {
             vector own[DOT_ROWS];
@@ -122,7 +123,7 @@ INLINE void dot_block(const float *const *rows, const int n_rows, const float *c
             }
         }
         FOR_EACH(i, n_rows)
-            FOR_EACH(j, 4) sums[i][j][part] = held[i][j];
+        FOR_EACH(j, 4) sums[i][j][part] = held[i][j];
     }
     FOR_EACH(i, n_rows) dots[i] = four_totals(sums[i]);
 }
@@ -139,7 +140,8 @@ INLINE vector polynomial(vector x, const float *coefficients, int n) {
 
 /* exp(-|x|), to 3e-7 of itself. It stops at 2^-40, so that no gradient or its square is a slow subnormal. */
 INLINE vector exp_of_minus_abs(vector x) {
-    static const float power_of_two[] = {1.0000001f, 0.69314719f, 0.24022107f, 0.055503571f, 0.0096760319f, 0.0013390863f};
+    static const float power_of_two[] = {1.0000001f,   0.69314719f,   0.24022107f,
+                                         0.055503571f, 0.0096760319f, 0.0013390863f};
     const float rounder = 0x1.8p23f; /* adding it leaves the nearest integer in the low bits */
     vector exponent = maximum((vector)((int_vector)x | INT32_MIN) * 1.44269504f, splat(-40));
     vector whole = exponent + rounder;
@@ -149,7 +151,8 @@ INLINE vector exp_of_minus_abs(vector x) {
 
 /* log(1 + x) for x in [0, 1], to 2e-6 of itself. */
 INLINE vector log_one_plus(vector x) {
-    static const float quotient[] = {0.99999857f, -0.49985899f, 0.33097526f, -0.2345452f, 0.14829413f, -0.065590306f, 0.013874485f};
+    static const float quotient[] = {0.99999857f, -0.49985899f,  0.33097526f, -0.2345452f,
+                                     0.14829413f, -0.065590306f, 0.013874485f};
     return x * polynomial(x, quotient, 7);
 }
 

@@ -1,7 +1,5 @@
 # Co-visitation lists.
 
-from cpython.exc cimport PyErr_CheckSignals
-
 cdef extern from "covisits.h" nogil:
     enum: MAX_COVISITS
     ctypedef struct covisit_lists:

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_GET_SIZE, PyByteArray_Resize
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.string cimport memcpy
@@ -37,6 +38,9 @@ cdef extern from "count.h" nogil:
 # An integer key is stored as this byte, which UTF-8 never uses, and its decimal digits.
 cdef enum:
     INTEGER_TAG = 0xFF
+
+# Long counts stop this often to answer Ctrl-C.
+cdef int64_t EVENTS_AT_ONCE = 1 << 25
 
 INTEGER_PREFIX = bytes([INTEGER_TAG])
 cdef object numpy_integer = np.integer
@@ -225,8 +229,11 @@ def count_tokens(const int32_t[::1] tokens, int64_t n_tokens):
     require_within(tokens, 0, n_tokens, "tokens")
     result = np.zeros(n_tokens, np.int64)
     cdef int64_t[::1] counts = result
-    with nogil:
-        c_count_tokens(&tokens[0], tokens.shape[0], &counts[0])
+    cdef int64_t first
+    for first in range(0, tokens.shape[0], EVENTS_AT_ONCE):
+        with nogil:
+            c_count_tokens(&tokens[first], min(EVENTS_AT_ONCE, tokens.shape[0] - first), &counts[0])
+        PyErr_CheckSignals()
     return result
 
 
@@ -236,7 +243,12 @@ def count_support(const int32_t[::1] tokens, const int64_t[::1] offsets, const i
     check_corpus(tokens, offsets, rows.shape[0])
     result = np.zeros(rows.shape[0], np.int64)
     cdef int64_t[::1] support = result
-    with nogil:
-        status = c_count_support(&tokens[0], &offsets[0], offsets.shape[0] - 1, &rows[0], rows.shape[0], &support[0])
-    check(status)
+    cdef int64_t first = 0, last, n_sessions = offsets.shape[0] - 1
+    while first < n_sessions:
+        last = min(n_sessions, np.searchsorted(offsets, offsets[first] + max(EVENTS_AT_ONCE, 4 * rows.shape[0])))
+        with nogil:
+            status = c_count_support(&tokens[0], &offsets[first], last - first, &rows[0], rows.shape[0], &support[0])
+        check(status)
+        PyErr_CheckSignals()
+        first = last
     return result

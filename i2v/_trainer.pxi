@@ -48,7 +48,7 @@ cdef extern from "train.h" nogil:
         tile_kernel kernel
         blas_dot sdot
         blas_axpy saxpy
-        int32_t tile_inputs, tile_examples, shared_negatives, fresh_negatives, threads, lane_events, round_lanes
+        int32_t tile_inputs, tile_examples, tag_run, shared_negatives, fresh_negatives, threads, lane_events, round_lanes
     ctypedef struct epoch_plan:
         uint64_t seed
         double start_rate, end_rate
@@ -186,7 +186,7 @@ cdef class Trainer:
         c.category_negative, c.purchase_weight, c.decay = job.category_negative, job.purchase_weight, job.decay
         c.wants_loss, c.skip_repeats = job.wants_loss, job.skip_repeats
         c.reach, c.max_tags = layout.reach, layout.max_tags
-        c.tile_inputs, c.tile_examples = layout.tile_inputs, layout.tile_examples
+        c.tile_inputs, c.tile_examples, c.tag_run = layout.tile_inputs, layout.tile_examples, layout.tag_run
         c.shared_negatives, c.fresh_negatives = layout.shared_negatives, layout.fresh_negatives
         c.threads, c.lane_events, c.round_lanes = layout.threads, layout.lane_events, layout.round_lanes
         require_threads(c.threads)
@@ -195,7 +195,7 @@ cdef class Trainer:
         require(c.model != WINDOW_CONCAT or (c.reach == c.window and input_blocks(c) > 0), "concatenation needs its whole window")
         require(c.model < WINDOW_MEAN or not c.tags_predict, "tags either join a window or predict alone")
         require(0 < c.lane_events <= 1 << 24 and 0 <= c.round_lanes <= MAX_THREADS, "bad lanes")
-        require(0 < c.tile_inputs <= TILE_INPUTS and c.tile_examples > 0, "bad tiles")
+        require(0 < c.tile_inputs <= TILE_INPUTS and c.tile_examples > 0 and 0 < c.tag_run <= 64, "bad tiles")
         require(0 < c.fresh_negatives <= c.shared_negatives <= TILE_NEGATIVES, "bad negatives")
         require(c.shared_negatives % 4 == 0 and c.shared_negatives % c.fresh_negatives == 0, "bad negatives")
         if job.kernel == "classic":

@@ -2,6 +2,7 @@
 
 import errno
 import glob
+import hashlib
 import importlib
 import os
 import shutil
@@ -69,10 +70,15 @@ def open_input(path: PathLike) -> Iterator[BinaryIO]:
             raise InputError(f"{path} cannot be decompressed: {error}") from error
 
 
+def _hidden_name(target: Path) -> str:
+    name = os.fsencode(target.name)
+    return "." + (target.name if len(name) < 200 else hashlib.sha256(name).hexdigest())  # 255 is the limit
+
+
 def _open_beside(path: PathLike) -> tuple[Path, Path, BinaryIO]:
     """The file that `path` leads to, and a new one beside it, with its stream."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
-    temporary = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
+    temporary = target.with_name(f"{_hidden_name(target)}.{os.urandom(4).hex()}.tmp")
     try:
         if target.is_dir():
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
@@ -86,7 +92,7 @@ def _open_beside(path: PathLike) -> tuple[Path, Path, BinaryIO]:
 def remove_leftovers(path: PathLike) -> None:
     """Delete the unfinished files of processes that were killed while writing `path`."""
     target = Path(os.path.realpath(path))
-    for leftover in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.tmp"):
+    for leftover in target.parent.glob(f"{glob.escape(_hidden_name(target))}.{'[0-9a-f]' * 8}.tmp"):
         leftover.unlink(missing_ok=True)
 
 

@@ -33,10 +33,10 @@ def test_extremes_stay_finite():
 def learned_scores(negative, **settings):
     """The table's pairs as two-item sessions, trained with nothing but the objective."""
     sessions = np.repeat(np.argwhere(np.ones_like(PAIRS)), 400 * PAIRS.ravel(), axis=0)
-    model = i2v.Item2Vec(
-        vector_size=16, negative=negative, ns_exponent=1, sample=0, weight_decay=0, skip_repeats=False, smoothing=0,
-        min_alpha=0, **{"optimizer": "sgd", "alpha": 0.002, "epochs": 40, "workers": 1, **settings},
-    ).fit(np.random.default_rng(0).permutation(sessions))  # fmt: skip
+    plain = {"ns_exponent": 1, "sample": 0, "weight_decay": 0, "skip_repeats": False, "smoothing": 0}
+    settings = {"optimizer": "sgd", "alpha": 0.002, "min_alpha": 0, "epochs": 40, "workers": 1, **settings}
+    model = i2v.Item2Vec(16, negative=negative, **plain, **settings)
+    model.fit(np.random.default_rng(0).permutation(sessions))
     order = np.argsort(model.keys)
     return model.input_vectors[order] @ model.context_vectors[order].T
 

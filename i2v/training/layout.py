@@ -27,6 +27,7 @@ class Layout:
     max_tags: int
     tile_inputs: int
     tile_examples: int
+    tag_run: int
     shared_negatives: int
     fresh_negatives: int
     lane_events: int
@@ -59,9 +60,7 @@ def lay_out(job: Job, inference: bool = False) -> Layout:
         max_tags = job.tag_count if job.model == "concat" else longest(job.tags.offsets)
     if inference:  # one document's vector must not depend on the others, so nothing here may
         threads = min(threads, -(-len(sessions) // 8))
-        tiles = _Tiles(
-            inputs=16, examples=4 if job.tags_predict else 16, negatives=16 if job.tags_predict else 8
-        )
+        tiles = _Tiles(2, 2, 32) if job.tags_predict else _Tiles(4, 4, 16)
         lane_events, round_lanes = 1024, 0
     else:
         tiles = _tiles(job, reach)
@@ -74,6 +73,7 @@ def lay_out(job: Job, inference: bool = False) -> Layout:
         max_tags=max_tags,
         tile_inputs=tiles.inputs,
         tile_examples=tiles.examples,
+        tag_run=tiles.tag_run,
         shared_negatives=tiles.negatives,
         fresh_negatives=tiles.negatives // tiles.reuse,
         lane_events=lane_events,
@@ -86,16 +86,23 @@ class _Tiles(NamedTuple):
     examples: int
     negatives: int
     reuse: int = 1  # the tiles that each negative serves
+    tag_run: int = 4
 
 
 def _tiles(job: Job, reach: int) -> _Tiles:
-    """Fewer shared negatives are faster, and noisier. The noise costs nothing while rows are still far from
-    their optimum, or under Adagrad; the more events a row gets, the closer SGD must come to one draw a pair."""
+    """Fewer shared negatives are faster, and noisier.
+
+    A tag or a word of a long text must meet about as many distinct negatives as it would one pair at a time.
+    Under Adagrad, or while rows have few events and are far from their optimum, the noise costs nothing.
+    """
     events, rows = len(job.sessions.tokens), len(job.inputs.values)
+    if job.model == "none":
+        return _Tiles(inputs=32, examples=32, negatives=32)
     if job.model != "skip-gram":
-        return _Tiles(inputs=16, examples=16, negatives=16 if job.tags_predict else 8)
+        return _Tiles(16, 16, 8) if job.tags is None else _Tiles(24, 24, 8, tag_run=1)
     pairs = min(reach + 1 if job.shrink_windows else 2 * reach, events / max(1, len(job.sessions)))
     wanted = pairs * job.negative * min(1, math.sqrt(events / max(1, rows) / 400))
+    wanted = max(wanted, 32) if job.tags_predict else wanted
     negatives = 8 if job.inputs.squares is not None else _clamp(8 * round(wanted / 8), 8, 32)
     return _Tiles(24, 48, negatives, reuse=2) if negatives == 8 else _Tiles(24, 32, negatives)
 

@@ -61,7 +61,7 @@ class Trainer:
         self._native = _core.Trainer(job, lay_out(job))
 
     def run_epoch(self, schedule: Schedule, progress: Progress) -> Iterator[Progress]:
-        """Train the rest of an epoch. Yields, with no thread running, several times a second and at the end."""
+        """Train the rest of an epoch. Yields, with no thread running, after each slice of it."""
         epoch = progress.epoch
         plan = derive_seed(schedule.seed, "epoch", epoch), schedule.rate(epoch), schedule.rate(epoch + 1)
         while True:

@@ -1,4 +1,5 @@
-/* The 16-lane kernel on a processor without AVX-512: SIMDe stands in for the intrinsics. */
+/* The 16-lane kernel on a processor without AVX-512: SIMDe stands in for the
+ * intrinsics. */
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
