@@ -34,8 +34,8 @@ static void step(const training_job *job, tile_row row, int n, float scale, cons
         length += row.decay *
                   (row.decay * dot(job, n, row.values, row.values) - 2 * scale * dot(job, n, row.values, direction));
     length = MAX(length, 0);
-    float divisor =
-        row.squares ? (*row.squares += length / (float)n) + ADAGRAD_FLOOR : 1 + row.rate * row.rate * length;
+    float divisor = row.squares ? (*row.squares += length / (float)n) + ADAGRAD_FLOOR
+                                : 1 + STEP_GUARD * row.rate * row.rate * length;
     float size = row.rate / sqrtf(divisor);
     for (int i = 0; row.decay != 0 && i < n; i++) row.values[i] *= 1 - size * row.decay;
     add(job, n, size * scale, direction, row.values);

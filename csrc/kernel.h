@@ -173,7 +173,6 @@ INLINE void find_gradient(kernel_state *state, row_group *group, int i, const ti
     sum_rows(group->gradients + (size_t)i * shape.wide, group->squares[i], &sum, used_width(shape, blocks));
 }
 
-/* SGD's step shrinks by 1 / sqrt(1 + |step|^2), without which a row that many inputs share diverges. */
 INLINE void step_rows(kernel_state *state, row_group *group, const tile_row *rows, int n, size_t blocks) {
     const tile_shape shape = state->shape;
     float lengths[GROUP], rates[GROUP] = {0}, divisors[GROUP] = {0};
@@ -182,7 +181,7 @@ INLINE void step_rows(kernel_state *state, row_group *group, const tile_row *row
     for (int i = 0; i < n; i++) {
         float rate = rates[i] = rows[i].rate;
         if (rows[i].squares && rate != 0) divisors[i] = (*rows[i].squares += lengths[i] * to_mean) + ADAGRAD_FLOOR;
-        else divisors[i] = 1 + rate * rate * lengths[i];
+        else divisors[i] = 1 + STEP_GUARD * rate * rate * lengths[i];
     }
     for (int i = 0; i < n; i += LANES) AT(rates + i) /= square_root(AT(divisors + i));
     for (int i = 0; i < n; i++) {

@@ -12,6 +12,10 @@ enum { TILE_INPUTS = 32, TILE_TARGETS = 64, TILE_NEGATIVES = 64, TILE_PAIRS = TI
 
 #define ADAGRAD_FLOOR 1e-4f
 
+/* SGD's step shrinks by 1 / sqrt(1 + STEP_GUARD * |step|^2), without which a row that many inputs share diverges.
+   A stronger guard learns more slowly than gensim at its default rate; a weaker one loses recall at high rates. */
+#define STEP_GUARD 0.25f
+
 typedef struct {
     float *values;
     float *squares; /* Adagrad's sum of mean squared gradients; NULL under SGD */

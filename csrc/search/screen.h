@@ -17,8 +17,8 @@ enum { WORD_LANES = 2 * LANES, TILE_VECTORS = 2, TILE_ROWS = TILE_VECTORS * WORD
 /* x86 multiplies unsigned by signed bytes and saturates the sum of two products: 2 * 127 * 127 is safe. */
 enum { ROW_SCALE = 127, QUERY_LIMIT = 63, QUERY_OFFSET = 64 };
 
-typedef VECTOR_OF(uint16_t, LANES) words;
-typedef VECTOR_OF(int16_t, LANES) signed_words;
+typedef uint16_t words __attribute__((vector_size(4 * (LANES)), aligned(4), may_alias));
+typedef int16_t signed_words __attribute__((vector_size(4 * (LANES)), aligned(4), may_alias));
 
 /* A 16-bit word holds DEPTH dimensions. `above` gives a bit for each lane. */
 #if LANES == 16
@@ -33,16 +33,18 @@ INLINE uint64_t above(const words sums[2], int16_t limit) {
 enum { DEPTH = 2 };
 INLINE words products(words query, words rows) { return (words)_mm256_maddubs_epi16((__m256i)query, (__m256i)rows); }
 INLINE uint64_t above(const words sums[2], int16_t limit) {
-    __m256i bytes = _mm256_packs_epi16((__m256i)((signed_words)sums[0] > limit), (__m256i)((signed_words)sums[1] > limit));
+    __m256i bytes =
+        _mm256_packs_epi16((__m256i)((signed_words)sums[0] > limit), (__m256i)((signed_words)sums[1] > limit));
     return (uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(bytes, 0xD8));
 }
 #else
 enum { DEPTH = 1 };
 INLINE words products(words query, words rows) { return query * rows; }
 INLINE uint64_t above(const words sums[2], int16_t limit) {
-    typedef VECTOR_OF(uint64_t, LANES) halves;
+    typedef uint64_t halves __attribute__((vector_size(4 * (LANES)), aligned(4), may_alias));
     const signed_words bits = {1, 2, 4, 8, 16, 32, 64, 128};
-    halves set = (halves)((words)(((signed_words)sums[0] > limit) & bits) | (words)(((signed_words)sums[1] > limit) & bits) << 8);
+    halves set = (halves)((words)(((signed_words)sums[0] > limit) & bits) |
+                          (words)(((signed_words)sums[1] > limit) & bits) << 8);
     return (set[0] | set[1]) * UINT64_C(0x0001000100010001) >> 48; /* the sum of the four words */
 }
 #endif
@@ -83,7 +85,8 @@ INLINE float round_row(const float *values, size_t size, float factor, int16_t *
     for (; at + LANES <= size; at += LANES) {
         vector scaled = AT(values + at) * factor, whole = scaled + rounder - rounder;
         squares = multiply_add(scaled - whole, scaled - whole, squares);
-        *(short_vector *)(integers + at) = __builtin_convertvector(__builtin_convertvector(whole, int_vector), short_vector);
+        *(short_vector *)(integers + at) =
+            __builtin_convertvector(__builtin_convertvector(whole, int_vector), short_vector);
     }
     float sum = total(squares);
     for (; at < size; at++) {
@@ -117,10 +120,12 @@ static float encode_rows(batch *batch, const int32_t *rows, int64_t n_rows) {
     for (int64_t i = 0; i < n_rows; i++) {
         const int32_t upcoming = rows[MIN(i + 4, n_rows - 1)];
         __builtin_prefetch(&batch->norms[upcoming]);
-        for (size_t at = 0; at < size; at += CACHE_LINE / sizeof(float)) __builtin_prefetch(vector_of(batch, upcoming) + at);
+        for (size_t at = 0; at < size; at += CACHE_LINE / sizeof(float))
+            __builtin_prefetch(vector_of(batch, upcoming) + at);
         float error = round_row(vector_of(batch, rows[i]), size, ROW_SCALE * inverse_norm(batch, rows[i]), integers);
         largest = MAX(largest, error);
-        uint16_t *restrict lane = batch->block + (size_t)(i / TILE_ROWS) * (1 + steps) * TILE_ROWS + i % TILE_ROWS, sum = 0;
+        uint16_t *restrict lane = batch->block + (size_t)(i / TILE_ROWS) * (1 + steps) * TILE_ROWS + i % TILE_ROWS,
+                           sum = 0;
         for (size_t at = 0; at < size; at++) sum = (uint16_t)(sum + integers[at]);
         lane[0] = (uint16_t)(-QUERY_OFFSET * sum); /* cancels the offset of every query */
         for (size_t step = 0; step < steps; step++) lane[(1 + step) * TILE_ROWS] = word_of(integers + step * DEPTH, 0);
@@ -138,7 +143,8 @@ INLINE int16_t limit_of(const batch *batch, size_t query, float row_error) {
 }
 
 /* Scores the rows whose bits are set, and returns the query's new limit. */
-static __attribute__((noinline)) int16_t rescore(batch *batch, size_t query, const int32_t *rows, uint64_t bits, float row_error) {
+static __attribute__((noinline)) int16_t rescore(batch *batch, size_t query, const int32_t *rows, uint64_t bits,
+                                                 float row_error) {
     const int32_t own_row = batch->rows[query];
     const float *own = vector_of(batch, own_row), inverse = inverse_norm(batch, own_row);
     neighbour *heap = batch->best + query * batch->k;
@@ -151,7 +157,8 @@ static __attribute__((noinline)) int16_t rescore(batch *batch, size_t query, con
 }
 
 /* For each query, a bit for each row of the tile that may enter its list. Returns whether any is set. */
-INLINE bool screen(const uint32_t *const codes[], const words *tile, size_t steps, const int16_t limits[], uint64_t bits[]) {
+INLINE bool screen(const uint32_t *const codes[], const words *tile, size_t steps, const int16_t limits[],
+                   uint64_t bits[]) {
     words sums[TILE_QUERIES][TILE_VECTORS];
     for (int i = 0; i < TILE_QUERIES; i++)
         for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] = tile[j];
@@ -194,7 +201,8 @@ static void scan_block(batch *batch, const int32_t *queries, int64_t n_queries, 
             if (!screen(codes, (const words *)(batch->block + (size_t)at * (1 + steps)), steps, limits, bits)) continue;
             const uint64_t filled = UINT64_MAX >> (64 - MIN(n_rows - at, TILE_ROWS));
             for (int i = 0; i < TILE_QUERIES; i++)
-                if (bits[i] & filled) limits[i] = rescore(batch, (size_t)queries[first + i], rows + at, bits[i] & filled, row_error);
+                if (bits[i] & filled)
+                    limits[i] = rescore(batch, (size_t)queries[first + i], rows + at, bits[i] & filled, row_error);
         }
     }
 }

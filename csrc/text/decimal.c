@@ -7,12 +7,13 @@ typedef unsigned __int128 uint128;
 
 enum { LARGEST_EXACT_POWER = 22, MOST_DIGITS = 19 };
 
-static const double POWERS_OF_TEN[LARGEST_EXACT_POWER + 1] = {
-    1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-    1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+static const double POWERS_OF_TEN[LARGEST_EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                              1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                                              1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 static const uint64_t POWERS_OF_FIVE[] = {
-    1, 5, 25, 125, 625, 3125, 15625, 78125, 390625, 1953125, 9765625, 48828125, 244140625, 1220703125,
+    1,          5,           25,           125,          625,           3125,           15625,
+    78125,      390625,      1953125,      9765625,      48828125,      244140625,      1220703125,
     6103515625, 30517578125, 152587890625, 762939453125, 3814697265625, 19073486328125, 95367431640625};
 
 typedef struct {
@@ -46,8 +47,8 @@ static Decimal shortest(float value) {
 }
 
 static int digit_count(uint32_t n) {
-    return 1 + (n >= 10) + (n >= 100) + (n >= 1000) + (n >= 10000) + (n >= 100000) + (n >= 1000000) +
-           (n >= 10000000) + (n >= 100000000);
+    return 1 + (n >= 10) + (n >= 100) + (n >= 1000) + (n >= 10000) + (n >= 100000) + (n >= 1000000) + (n >= 10000000) +
+           (n >= 100000000);
 }
 
 /* The last `count` (up to nine) digits of n. Copies of a fixed size keep this free of branches. */

@@ -13,7 +13,7 @@ from i2v.training.job import KERNELS
 
 # "sgd" is word2vec.c's recipe throughout. "adagrad" is the one that does best on shops' sessions.
 RECIPES: dict[str, dict[str, Any]] = {
-    "adagrad": {"alpha": 0.2, "ns_exponent": 0.5, "sample": 0.0, "weight_decay": 0.3, "smoothing": 1.5},
+    "adagrad": {"alpha": 0.2, "ns_exponent": 0.3, "sample": 0.0, "weight_decay": 0.3, "smoothing": 1.5},
     "sgd": {"alpha": 0.025, "ns_exponent": 0.75, "sample": 1e-3, "weight_decay": 0.0, "smoothing": 0.0},
 }
 RECIPES["adagrad"] |= {"skip_repeats": True, "add_context": True, "covisits": True}

@@ -103,8 +103,8 @@ def _tiles(job: Job, reach: int) -> _Tiles:
     pairs = min(reach + 1 if job.shrink_windows else 2 * reach, events / max(1, len(job.sessions)))
     wanted = pairs * job.negative * min(1, math.sqrt(events / max(1, rows) / 400))
     wanted = max(wanted, 32) if job.tags_predict else wanted
-    negatives = 8 if job.inputs.squares is not None else _clamp(8 * round(wanted / 8), 8, 32)
-    return _Tiles(24, 48, negatives, reuse=2) if negatives == 8 else _Tiles(24, 32, negatives)
+    negatives = 8 if job.inputs.squares is not None else _clamp(4 * round(wanted / 4), 8, 32)
+    return _Tiles(24, 48, negatives, reuse=2) if negatives <= 12 else _Tiles(24, 32, negatives)
 
 
 def _lanes(job: Job, reach: int, threads: int) -> tuple[int, int]:

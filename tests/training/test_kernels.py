@@ -146,7 +146,7 @@ class Oracle:
             self.squares[key[0]][key[1]] += np.mean(gradient**2)
             self.row(key)[:] += rate * gradient / np.sqrt(self.squares[key[0]][key[1]] + 1e-4)
         else:
-            self.row(key)[:] += rate * gradient / np.sqrt(1 + np.sum((rate * gradient) ** 2))
+            self.row(key)[:] += rate * gradient / np.sqrt(1 + np.sum((rate * gradient) ** 2) / 4)
 
     def check(self, loss, tolerance):
         for name, table in self.tables.items():
@@ -211,9 +211,8 @@ def test_each_mode_matches_the_oracle(mode, size, instruction_set):
         check_one_tile(make_job(size, adagrad, **MODES[mode]))
 
 
-@pytest.mark.parametrize(
-    "mode", [mode for mode in MODES if mode != "dbow"]
-)  # which takes its events in turns
+# PV-DBOW steps once for several events, which this oracle does not follow.
+@pytest.mark.parametrize("mode", [mode for mode in MODES if mode != "dbow"])
 def test_each_mode_matches_the_oracle_in_the_classic_kernel(mode):
     check_one_pair_at_a_time(classic_job(24, **MODES[mode]))
 
