@@ -156,7 +156,7 @@ static void keep_strongest(const pass *self, partners *table, int32_t row, doubl
             best[place] = entry;
         }
     }
-    if (n < width) sort_down(first, n, best);
+    if (0 < n && n < width) sort_down(first, n, best);
     table->n_used = 0;
     const float to_share = (float)UINT16_MAX / (float)MAX(total, 1);
     for (int i = 0; i < n; i++) {

@@ -99,7 +99,7 @@ def _tiles(job: Job, reach: int) -> _Tiles:
     if job.model == "none":
         return _Tiles(inputs=32, examples=32, negatives=32)
     if job.model != "skip-gram":
-        return _Tiles(16, 16, 8) if job.tags is None else _Tiles(24, 24, 8, tag_run=1)
+        return _Tiles(24, 24, 16) if job.tags is None else _Tiles(24, 24, 8, tag_run=1)
     pairs = min(reach + 1 if job.shrink_windows else 2 * reach, events / max(1, len(job.sessions)))
     wanted = pairs * job.negative * min(1, math.sqrt(events / max(1, rows) / 400))
     wanted = max(wanted, 32) if job.tags_predict else wanted
