@@ -16,6 +16,7 @@ core = Extension(
         "-fno-math-errno",
         "-fno-wrapv",
         "-fvisibility=hidden",
+        "-g0",  # debug records of the inlined kernels would double the time of a build
     ],
     libraries=["m", "pthread"],
 )

@@ -44,5 +44,6 @@ def test_gensims_classes(saved, kind):
 def test_a_checkpoint(saved, tmp_path):
     folder, expected = saved
     (tmp_path / "run").write_bytes((folder / "Checkpoint.i2v").read_bytes())
-    model = i2v.Item2Vec(4, epochs=2, workers=1).fit(SESSIONS, checkpoint=tmp_path / "run")
+    settings = i2v.load(folder / "Item2Vec.i2v").state.trained_with  # whatever today's defaults are
+    model = i2v.Item2Vec(**settings).fit(SESSIONS, checkpoint=tmp_path / "run")
     np.testing.assert_allclose(model.vectors, expected["Item2Vec"], atol=1e-5)
