@@ -2,7 +2,7 @@
 #include "lane.h"
 
 /* Events of one category share a category negative for this long, and each is set against the latest few. */
-enum { EVENTS_PER_RIVAL = 4, RIVALS = 3 };
+enum { EVENTS_PER_RIVAL = 5, RIVALS = 2 };
 
 #define BASKET_WEIGHT 4.0f /* about that of an event with a full window of five */
 

@@ -58,6 +58,7 @@ segment select_events(lane *lane, int64_t session, int64_t begin, int64_t end, e
     part.begin = n;
     for (int64_t position = begin; position < end; position++) n += read_event(lane, &order, position, &events[n]);
     part.end = n;
+    for (int32_t i = part.begin; job->categories && i < n; i++) __builtin_prefetch(&job->categories[events[i].row]);
     for (int64_t position = end; position < stop && n < part.end + job->reach; position++)
         n += read_event(lane, &order, position, &events[n]);
     part.count = n;
