@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import platform
 from dataclasses import asdict
 from typing import Any
 
@@ -30,7 +31,9 @@ class Checkpoint:
                 self._arrays[f"squares_{index}"] = table.squares
         self._identity = {**settings, **_describe_data(job)}
         if job.deterministic:  # other arithmetic would end on other bits
-            family = "baseline" if instruction_set() == "baseline" else "AVX2 or AVX-512"
+            family = (
+                f"baseline on {platform.machine()}" if instruction_set() == "baseline" else "AVX2 or AVX-512"
+            )
             self._identity |= {"i2v version": i2v.__version__, "instruction set": family}
         remove_leftovers(self._path)
         require_writable(self._path, sum(array.nbytes for array in self._arrays.values()))
