@@ -17,10 +17,11 @@ from i2v.item2vec.job import baskets_of, make_job
 from i2v.item2vec.state import State
 from i2v.item2vec.trend import Trend
 from i2v.items import Items
+from i2v.keys import Keys
 from i2v.machine import require_memory, thread_count
 from i2v.store import VectorStore
 from i2v.tables import aligned_zeros
-from i2v.training import Schedule, Table
+from i2v.training import Schedule, Table, Trainer
 from i2v.training.checkpoint import Checkpoint
 from i2v.training.epochs import run_epochs
 from i2v.training.trainer import derive_seed
@@ -42,14 +43,33 @@ def model_bytes(items: int, vector_size: int) -> int:
 def fit(settings: SimpleNamespace, sessions: Sessions, catalog: Any, checkpoint: PathLike | None) -> State:
     items, rows = Items.none().extended(sessions, settings.min_count)
     if len(sessions.tokens) <= len(sessions) and np.diff(sessions.offsets).max() < 2:
-        example = sessions.keys.tolist([0])[0]
-        raise InputError(f"no session has two events, so there is nothing to learn; one is [{example!r:.80}]")
+        raise nothing_to_learn(sessions.keys)
     state = _train(settings, sessions, items, rows, catalog, checkpoint, None)
+    warn_if_unlearned(items)
+    return state
+
+
+def nothing_to_learn(keys: Keys) -> InputError:
+    example = keys.tolist([0])[0]
+    return InputError(f"no session has two events, so there is nothing to learn; one is [{example!r:.80}]")
+
+
+def warn_if_unlearned(items: Items) -> None:
     if not items.learned.any():
         warnings.warn(
-            "no item was trained beside a different one, so none has a learned vector", stacklevel=3
+            "no item was trained beside a different one, so none has a learned vector", stacklevel=4
         )
-    return state
+
+
+def require_room(items: int, vector_size: int) -> None:
+    require_memory(
+        model_bytes(items, vector_size), f"a model of {items:,} items with vector_size {vector_size}"
+    )
+
+
+def recorded_settings(settings: SimpleNamespace) -> dict[str, Any]:
+    """Those that affect the result."""
+    return {name: value for name, value in vars(settings).items() if name not in _NOT_IN_RESULT}
 
 
 def update(settings: SimpleNamespace, sessions: Sessions, catalog: Any, old: State) -> State:
@@ -83,12 +103,9 @@ def _train(
     old: State | None,
 ) -> State:
     """`items` has counted the sessions already. Only the rows of their items change."""
-    require_memory(
-        model_bytes(len(items), settings.vector_size),
-        f"a model of {len(items):,} items with vector_size {settings.vector_size}",
-    )
+    require_room(len(items), settings.vector_size)
     threads = thread_count(settings.workers)
-    recorded = {name: value for name, value in vars(settings).items() if name not in _NOT_IN_RESULT}
+    recorded = recorded_settings(settings)
     history = [] if old is None else old.history
     seed = settings.seed if old is None else derive_seed(settings.seed, "update", len(history))
     new_share = np.zeros(len(items), np.float32)  # of each row's events
@@ -101,7 +118,7 @@ def _train(
     habits = Habits.learn(sessions, baskets, None if old is None else old.habits)
     if old is None:
         trend = Trend.learn(sessions, rows, len(items))
-        inputs, context = _first_tables(settings, len(items), seed, threads)
+        inputs, context = first_tables(settings, len(items), seed, threads)
     else:
         trend = old.trend and old.trend.extended(sessions, rows, len(items))
         inputs, context = _carried_tables(settings, old, present, items.learned, seed, threads)
@@ -118,10 +135,10 @@ def _train(
     )
     job = make_job(settings, sessions, rows, items.counts, tables, items.learned, catalog)
     epochs = run_epochs(
-        job,
+        Trainer(job),
         Schedule(settings.epochs, settings.alpha, settings.min_alpha, seed),
         settings.progress,
-        None if checkpoint is None else Checkpoint(checkpoint, job, recorded),
+        None if checkpoint is None else Checkpoint.of_job(checkpoint, job, recorded),
     )
     del job
     history = history + [epoch | {"epoch": len(history) + epoch["epoch"]} for epoch in epochs]
@@ -131,16 +148,29 @@ def _train(
         covisits = Covisits.count(sessions, rows, len(items), baskets, habits.backward[0], threads)
     if old is not None:
         covisits = old.covisits.merged(covisits)
-    unlearned = np.flatnonzero(~items.learned)
-    inputs[unlearned] = context[unlearned] = 0
-    if settings.add_context:
-        np.add(inputs, context, out=inputs, where=True if locks is None else present[:, None])
-    if settings.smoothing:  # an old vector has been smoothed for its old events
-        covisits.smooth(inputs, settings.smoothing * new_share, threads)
+    finish_vectors(settings, (inputs, context), items.learned, covisits, new_share, threads)
     return State(VectorStore(items, inputs), context, squares, covisits, habits, trend, recorded, history)
 
 
-def _first_tables(settings: SimpleNamespace, n_rows: int, seed: int, threads: int) -> Tables:
+def finish_vectors(
+    settings: SimpleNamespace,
+    tables: Tables,
+    learned: np.ndarray,
+    covisits: Covisits,
+    new_share: np.ndarray,
+    threads: int,
+) -> None:
+    """Turn the trained inputs into the model's vectors, in place. `new_share` is of each row's events."""
+    inputs, context = tables
+    unlearned = np.flatnonzero(~learned)
+    inputs[unlearned] = context[unlearned] = 0
+    if settings.add_context:
+        np.add(inputs, context, out=inputs, where=True if new_share.all() else new_share[:, None] > 0)
+    if settings.smoothing:  # an old vector has been smoothed for its old events
+        covisits.smooth(inputs, settings.smoothing * new_share, threads)
+
+
+def first_tables(settings: SimpleNamespace, n_rows: int, seed: int, threads: int) -> Tables:
     """word2vec starts with small inputs and zero contexts. Where the two will be added, they start equal and
     longer, so that two items resemble each other as soon as they have met."""
     size = settings.vector_size
@@ -160,5 +190,5 @@ def _carried_tables(
     if settings.add_context:
         np.subtract(inputs, context, out=inputs, where=present[:, None])
     if len(fresh := np.flatnonzero(present & ~learned)):
-        inputs[fresh], context[fresh] = _first_tables(settings, len(fresh), seed, threads)
+        inputs[fresh], context[fresh] = first_tables(settings, len(fresh), seed, threads)
     return inputs, context

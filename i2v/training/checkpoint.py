@@ -13,7 +13,7 @@ from i2v import model_file
 from i2v.errors import InputError, ModelFileError
 from i2v.files import PathLike, remove_leftovers, require_writable
 from i2v.items import stored_array
-from i2v.training.job import Job
+from i2v.training.job import Job, Table
 from i2v.training.layout import instruction_set
 from i2v.training.trainer import Progress
 
@@ -21,22 +21,28 @@ KIND = "Checkpoint"
 
 
 class Checkpoint:
-    def __init__(self, path: PathLike, job: Job, settings: dict[str, Any]) -> None:
-        """`settings` are all those that affect the result."""
+    def __init__(
+        self, path: PathLike, tables: list[Table], met: np.ndarray | None, identity: dict[str, Any]
+    ) -> None:
+        """`identity` is all that affects the result: the settings, and a description of the data."""
         self._path = os.path.expanduser(path)
-        self._arrays = {} if job.met is None else {"met": job.met}
-        for index, table in enumerate(job.tables()):
+        self._arrays = {} if met is None else {"met": met}
+        for index, table in enumerate(tables):
             self._arrays[f"table_{index}"] = table.values
             if table.squares is not None:
                 self._arrays[f"squares_{index}"] = table.squares
-        self._identity = {**settings, **_describe_data(job)}
-        if job.deterministic:  # other arithmetic would end on other bits
+        self._identity = dict(identity)
+        if identity["deterministic"]:  # other arithmetic would end on other bits
             family = (
                 f"baseline on {platform.machine()}" if instruction_set() == "baseline" else "AVX2 or AVX-512"
             )
             self._identity |= {"i2v version": i2v.__version__, "instruction set": family}
         remove_leftovers(self._path)
         require_writable(self._path, sum(array.nbytes for array in self._arrays.values()))
+
+    @classmethod
+    def of_job(cls, path: PathLike, job: Job, settings: dict[str, Any]) -> "Checkpoint":
+        return cls(path, job.tables(), job.met, settings | describe_data(job))
 
     def save(self, progress: Progress, history: list[dict[str, Any]]) -> None:
         meta = {"identity": self._identity, "progress": asdict(progress), "history": history}
@@ -74,7 +80,7 @@ class Checkpoint:
             )
 
 
-def _describe_data(job: Job) -> dict[str, Any]:
+def describe_data(job: Job) -> dict[str, Any]:
     sessions = job.sessions
     parts = {
         "item keys": sessions.keys.buffers(),

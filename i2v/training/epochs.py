@@ -5,20 +5,29 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 from i2v.training.checkpoint import Checkpoint
-from i2v.training.job import Job
-from i2v.training.trainer import Progress, Schedule, Trainer
+from i2v.training.trainer import Progress, Schedule
 
 History = list[dict[str, Any]]
 
 
+class EpochRunner(Protocol):
+    """A Trainer, or a cluster of them."""
+
+    events: int
+
+    def run_epoch(self, schedule: Schedule, progress: Progress) -> Iterator[Progress]: ...
+
+
 def run_epochs(
-    job: Job, schedule: Schedule, show_progress: bool | None = None, checkpoint: Checkpoint | None = None
+    trainer: EpochRunner,
+    schedule: Schedule,
+    show_progress: bool | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> History:
     """Train to the end of the schedule, from the checkpoint if it exists."""
-    trainer = Trainer(job)
     start, history = checkpoint.restore() if checkpoint else (Progress(), [])
     with (
         _progress_bar(show_progress, trainer.events, schedule.epochs, start) as show,
