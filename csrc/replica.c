@@ -86,13 +86,11 @@ void replica_free(replica *copies) {
     row_map_free(&copies->map);
 }
 
-/* The merge rule: adds a copy's change to `merged`, a row that began at the same start.
-   Changes in different directions add up. Changes in one direction are answers to the same error, and their sum
+/* Changes in different directions add up. Changes in one direction are answers to the same error, and their sum
    would overshoot, so the row moves that way by at most MAX_OVERLAP times the change, or by SAFE_DISTANCE. */
-static void merge_change(float *merged, float *merged_squares, private_row *copy, size_t width) {
+void merge_change(float *merged, const float *start, float *copy, size_t width) {
     const float MAX_OVERLAP = 1.5f, SAFE_DISTANCE = 0.25f;
-    const float *start = copy->start;
-    float *change = copy->values;
+    float *change = copy;
     vector partial[4][SUM_PARTS] = {0};
     size_t at = 0;
     while (at + SUM_PARTS * LANES <= width) {
@@ -107,10 +105,14 @@ static void merge_change(float *merged, float *merged_squares, private_row *copy
         const float own = change[at] -= start[at];
         dots[0] += own * own, dots[1] += own * (merged[at] - start[at]);
     }
-    if (merged_squares) *merged_squares += copy->squares - copy->start_squares;
     if (dots[0] == 0) return;
     const float room = MAX(MAX_OVERLAP * dots[0], SAFE_DISTANCE * sqrtf(dots[0])) - dots[1];
     if (room > 0) add_scaled(merged, merged, MIN(1, room / dots[0]), change, width);
+}
+
+static void merge_copy(float *merged, float *merged_squares, private_row *copy, size_t width) {
+    if (merged_squares) *merged_squares += copy->squares - copy->start_squares;
+    merge_change(merged, copy->start, copy->values, width);
 }
 
 INLINE void prefetch_row(const float *values, int64_t width) {
@@ -136,8 +138,8 @@ void merge_with_table(replica *copies, const training_job *job, row_lock locks[N
         bool *held = &locks[own->key * GOLDEN_RATIO >> 32 & (N_ROW_LOCKS - 1)].held;
         while (__atomic_test_and_set(held, __ATOMIC_ACQUIRE)) sched_yield();
         const int64_t row = row_of(own->key);
-        merge_change(table->values + row * table->width, table->squares ? table->squares + row : NULL, own,
-                     (size_t)table->width);
+        merge_copy(table->values + row * table->width, table->squares ? table->squares + row : NULL, own,
+                   (size_t)table->width);
         __atomic_clear(held, __ATOMIC_RELEASE);
     }
     replica_clear(copies);
@@ -166,7 +168,7 @@ bool merge_lanes(const replica *lanes, int n_lanes, const training_job *job, int
         private_row *first = firsts->rows[i];
         const row_table *table = &job->tables[table_of(first->key)];
         for (private_row *copy = first->next; copy; copy = copy->next)
-            merge_change(first->values, &first->squares, copy, (size_t)table->width);
+            merge_copy(first->values, &first->squares, copy, (size_t)table->width);
         memcpy(first->start, first->values, (size_t)table->width * sizeof(float)); /* the start is the table's row */
         if (table->squares) table->squares[row_of(first->key)] = first->squares;
     }

@@ -1,6 +1,7 @@
 /* Private copies of rows, and the rule that merges them.
    Hogwild threads copy the rows that are hot, so that cores do not fight over them.
-   Deterministic lanes copy the rows that another lane of the round also touches. */
+   Deterministic lanes copy the rows that another lane of the round also touches.
+   Each worker of a cluster has a copy of every row. */
 #ifndef I2V_REPLICA_H
 #define I2V_REPLICA_H
 
@@ -72,6 +73,10 @@ INLINE private_row *replica_row(replica *copies, const training_job *job, row_ke
 void replica_clear(replica *copies);
 void replica_free(replica *copies);
 void row_map_free(row_map *map);
+
+/* The merge rule: adds the change from `start` to `copy` to `merged`, a row that began at the same start.
+   `copy` is overwritten. */
+void merge_change(float *merged, const float *start, float *copy, size_t width);
 
 /* Hogwild: merges a thread's copies with whatever other threads have done to those rows meanwhile. */
 typedef struct {

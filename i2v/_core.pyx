@@ -65,3 +65,4 @@ cdef int require_offsets(const int64_t[::1] offsets, int64_t total, str name) ex
 include "_keys.pxi"
 include "_trainer.pxi"
 include "_covisits.pxi"
+include "_merge.pxi"
