@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import platform
 from dataclasses import asdict
 from typing import Any
 
@@ -14,7 +13,7 @@ from i2v.errors import InputError, ModelFileError
 from i2v.files import PathLike, remove_leftovers, require_writable
 from i2v.items import stored_array
 from i2v.training.job import Job, Table
-from i2v.training.layout import instruction_set
+from i2v.training.layout import arithmetic
 from i2v.training.trainer import Progress
 
 KIND = "Checkpoint"
@@ -33,10 +32,7 @@ class Checkpoint:
                 self._arrays[f"squares_{index}"] = table.squares
         self._identity = dict(identity)
         if identity["deterministic"]:  # other arithmetic would end on other bits
-            family = (
-                f"baseline on {platform.machine()}" if instruction_set() == "baseline" else "AVX2 or AVX-512"
-            )
-            self._identity |= {"i2v version": i2v.__version__, "instruction set": family}
+            self._identity |= {"i2v version": i2v.__version__, "instruction set": arithmetic()}
         remove_leftovers(self._path)
         require_writable(self._path, sum(array.nbytes for array in self._arrays.values()))
 

@@ -6,6 +6,7 @@ training depends on that.
 
 import math
 import os
+import platform
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -40,6 +41,11 @@ def instruction_set() -> str:
     if name not in INSTRUCTION_SETS:
         raise InputError(f"I2V_ISA is {name!r}, and this processor has {', '.join(INSTRUCTION_SETS)}")
     return name
+
+
+def arithmetic() -> str:
+    """The family of instruction sets that give the same bits as this one."""
+    return f"baseline on {platform.machine()}" if instruction_set() == "baseline" else "AVX2 or AVX-512"
 
 
 def longest(offsets: np.ndarray) -> int:
