@@ -13,6 +13,7 @@ from i2v.events.pipe import pipe
 from i2v.events.runs import Columns, Run, changes
 from i2v.events.settings import Rules
 
+BOT_USER = "bot: user"
 _SESSIONS_AT_ONCE = 1 << 15
 _EVENTS_AT_ONCE = 1 << 20
 _EVENT_TYPES = {"token": np.int32, "time": np.int64, "purchased": np.bool_}
@@ -20,8 +21,10 @@ _SESSION_TYPES = {"position": np.int64, "person": np.uint64, "basket": np.bool_,
 
 
 class Collector:
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
+    def __init__(self, rules: Rules, whole_users: bool = True) -> None:
+        """Without `whole_users`, a user may have sessions elsewhere too, and is not judged here."""
+        self.rules, self._whole_users = rules, whole_users
+        self.excluded = 0  # events that never arrived, because of their item
         self.dropped: Counter[str] = Counter()
         self.shared_sessions = 0  # with several users
         self._arrays = {name: GrowingArray(type_) for name, type_ in (_EVENT_TYPES | _SESSION_TYPES).items()}
@@ -89,16 +92,17 @@ class Collector:
             self._arrays[name].append(array)
 
     def finish(self, key_count: int, threads: int) -> tuple[np.ndarray, dict[str, Any]]:
-        """The old token of each new one; and token, offsets, tied and, if known, time, purchased, basket."""
+        """The old token of each new one; and token, offsets, tied and, if known, time, purchased, basket
+        and person."""
         arrays = {name: array.finish() for name, array in self._arrays.items() if len(array)}
         offsets = self._offsets.finish()
         del self._arrays, self._offsets
-        unwanted = self._unwanted_users(arrays.pop("person", None), offsets)
+        unwanted = self._unwanted_users(arrays.pop("person", None), offsets) if self._whole_users else None
         order = _by_start(arrays.get("time"), offsets, arrays.pop("position", offsets[:0]))
         if unwanted is not None:
             order = order[~unwanted[order]]
         result: dict[str, Any] = {
-            name: arrays.pop(name)[order] for name in ("basket", "tied") if name in arrays
+            name: arrays.pop(name)[order] for name in ("basket", "tied", "person") if name in arrays
         }
         result["tied"] = int(result["tied"].sum()) if "tied" in result else 0
         numbering = _Numbering(key_count)
@@ -116,13 +120,17 @@ class Collector:
         result |= {name: output.finish() for name, output in outputs.items()}
         return numbering.old.finish(), {**result, "offsets": ends.finish()}
 
+    def bots(self) -> tuple[np.ndarray, np.ndarray]:
+        """The user and the length of each bot's session. No more can be added."""
+        return self._bots.finish(), self._bot_events.finish()
+
     def _unwanted_users(self, people: np.ndarray | None, offsets: np.ndarray) -> np.ndarray | None:
         if people is None:
             return None
-        verdicts = {"bot: user": bot_users(self._bots.finish(), self._bot_events.finish(), people, offsets)}
+        verdicts = {BOT_USER: bot_users(*self.bots(), people, offsets)}
         if self.rules.max_user_events:
             verdicts["busy user"] = (
-                busy_users(people, offsets, self.rules.max_user_events) & ~verdicts["bot: user"]
+                busy_users(people, offsets, self.rules.max_user_events) & ~verdicts[BOT_USER]
             )
         for reason, verdict in verdicts.items():
             self.dropped[reason] += int((offsets[1:][verdict] - offsets[:-1][verdict]).sum())

@@ -1,9 +1,13 @@
 """`read_events`: DuckDB reads, filters and sorts the rows; NumPy cuts and cleans the sessions."""
 
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import astuple
+from dataclasses import replace
 from datetime import date
+from types import SimpleNamespace
 from typing import Any, Literal
+
+import numpy as np
 
 from i2v.corpus.sessions import Sessions
 from i2v.errors import InputError
@@ -11,11 +15,11 @@ from i2v.events.collector import Collector
 from i2v.events.database import open_database
 from i2v.events.items import ItemEncoder, ItemMap, case_twins, commonest_categories, renumbered
 from i2v.events.pipe import pipe
-from i2v.events.rows import Log, Roles
+from i2v.events.reading import Reading
+from i2v.events.rows import Log
 from i2v.events.runs import Cutter
-from i2v.events.settings import Duration, Rules, as_list, microseconds
+from i2v.events.settings import Duration
 from i2v.events.sources import open_table
-from i2v.events.table import Request
 from i2v.keys import Key
 from i2v.machine import thread_count
 
@@ -92,72 +96,60 @@ def read_events(
         encoding: The encoding of text files.
         workers: Threads; by default all available cores. The result does not depend on it.
     """
-    if session is None and user is None:
-        raise InputError("name the session column, the user column or both")
-    for column, given, options in (
-        ("time", time, {"since": since, "until": until, "min_dwell": min_dwell, "max_span": max_span}),
-        ("time", time, {"time_format": time_format, "gap": None if gap == "30m" else gap}),
-        ("event", event, {"purchase": purchase, "keep_events": keep_events}),
-        ("user", user, {"max_user_events": max_user_events, "gap": None if gap == "30m" else gap}),
-    ):
-        for option, value in options.items():
-            if given is None and value is not None:
-                raise InputError(f"{option} needs the {column} column")
-    rules = Rules(
-        gap=microseconds(gap, "gap"),
-        baskets=None if baskets == "auto" else baskets,
-        collapse_repeats=collapse_repeats,
-        min_dwell=microseconds(min_dwell, "min_dwell"),
-        min_length=min_length,
-        max_length=max_length,
-        max_rate=max_rate if drop_bots else None,
-        max_steps=max_steps if drop_bots else None,
-        max_repeats=max_repeats if drop_bots else None,
-        max_user_events=max_user_events,
-    )
-    span = microseconds(max_span, "max_span")
-    roles = Roles(item, session, user, time, event, category)
-    names = [name for name in astuple(roles) if name is not None]
-    ids = [name for name in (item, session, user) if name is not None]
-    request = Request(names, ids, where, separator, encoding, quoted)
+    reading = Reading.of(SimpleNamespace(**locals()))
     threads = thread_count(workers)
-    collector = Collector(rules)
+    collector = Collector(reading.rules)
     categories = None
     with open_database(threads) as database:
-        table = open_table(database, source, request)
+        table = open_table(database, source, reading.request)
         if not table.aggregate("1"):
             raise InputError(f"{table.name} has no rows")
-        encoder = ItemEncoder(as_list(exclude_items), item_map, table.columns[item].integers)
-        log = Log(table, roles, time_format)
-        log.keep_period(since, until)
-        log.use_event_types(as_list(keep_events), as_list(purchase))
-        log.keep_where(request)
-        cutter = Cutter(encoder, rules.gap)
-        pipe(cutter.runs(database.batches(log.sorted_rows())), collector.add, threads)
-        read, dropped = log.account(cutter.rows)
+        encoder = reading.encoder(table.columns[item].integers)
+        log = reading.log(table)
+        log.event_types.require()
+        read, dropped = log.account(collect(log, encoder, collector, threads))
         if category is not None:
             categories = commonest_categories(database.batches(log.category_counts()).read_all(), encoder)
+    sessions, _ = collected(collector, encoder, categories, reading.span, threads)
+    summary = summary_of(table.name, read, [dropped, sessions.summary["dropped"]], len(sessions.tokens))
+    return replace(sessions, summary=sessions.summary | summary | case_twins(sessions.keys))
+
+
+def collect(log: Log, encoder: ItemEncoder, collector: Collector, threads: int) -> int:
+    """Give the collector the log's sessions. Returns the rows that met the log's conditions."""
+    cutter = Cutter(encoder, collector.rules.gap)
+    pipe(cutter.runs(log.table.database.batches(log.sorted_rows())), collector.add, threads)
+    collector.excluded = cutter.excluded
+    return cutter.rows
+
+
+def collected(
+    collector: Collector, encoder: ItemEncoder, categories: np.ndarray | None, span: int | None, threads: int
+) -> tuple[Sessions, np.ndarray | None]:
+    """The sessions, and each one's user if the collector was not to judge users."""
     old_tokens, arrays = collector.finish(len(encoder.keys), threads)
-    dropped = {**dropped, "excluded item": cutter.excluded, **dict(sorted(collector.dropped.items()))}
-    dropped = {reason: count for reason, count in dropped.items() if count}
-    if not len(old_tokens):
-        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
-        raise InputError(f"{table.name}: all {read:,} rows were dropped ({reasons})")
-    keys = encoder.keys.take(old_tokens)
-    notes = {
-        "tied_events": arrays["tied"],
-        "shared_sessions": collector.shared_sessions,
-        **case_twins(keys),
-    }
-    summary = {"read": read, "kept": len(arrays["token"]), "dropped": dropped}
-    return Sessions(
-        keys,
-        arrays["token"],
+    dropped = {"excluded item": collector.excluded, **dict(sorted(collector.dropped.items()))}
+    notes = {"tied_events": arrays["tied"], "shared_sessions": collector.shared_sessions}
+    sessions = Sessions(
+        encoder.keys.take(old_tokens),
+        arrays.get("token", np.zeros(0, np.int32)),
         arrays["offsets"],
         times=arrays.get("time"),
         baskets=arrays.get("basket"),
         purchased=arrays.get("purchased"),
         categories=None if categories is None else renumbered(categories[old_tokens]),
         max_span=span,
-        summary=summary | {name: note for name, note in notes.items() if note},
+        summary={"read": 0, "kept": 0, "dropped": dropped} | {name: n for name, n in notes.items() if n},
     )
+    return sessions, arrays.get("person")
+
+
+def summary_of(name: str, read: int, drops: Iterable[dict[str, int]], kept: int) -> dict[str, Any]:
+    """The account of a log's rows, of which some must be left."""
+    counts: Counter[str] = Counter()
+    for dropped in drops:
+        counts.update(dropped)
+    if not kept:
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in (+counts).items())
+        raise InputError(f"{name}: all {read:,} rows were dropped ({reasons})")
+    return {"read": read, "kept": kept, "dropped": dict(+counts)}

@@ -1,7 +1,7 @@
 """Which rows of a log count, and the queries that sort them and account for the others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from i2v.errors import InputError
@@ -25,6 +25,23 @@ class Roles:
     category: str | None
 
 
+@dataclass
+class EventTypes:
+    """Those that a log holds, commonest first, and those that each option names. All in lower case."""
+
+    column: str | None
+    present: list[str] = field(default_factory=list)
+    named: dict[str, list[str]] = field(default_factory=dict)
+
+    def require(self) -> None:
+        for option, names in self.named.items():
+            if not set(names) & set(self.present):
+                raise InputError(
+                    f"{option}: column {self.column!r} never holds {listing(names)}, "
+                    f"but {listing(self.present) or 'is empty'}"
+                )
+
+
 class Log:
     """A table's columns as SQL expressions, and the conditions that a row must meet."""
 
@@ -44,6 +61,8 @@ class Log:
         }
         self.time: str | None = None
         self.purchased: str | None = None
+        self.event_types = EventTypes(roles.event)
+        self.read_as_text: dict[str, bool] = {}  # for the columns in `where` whose cells decided it
         if roles.time is not None:
             self.time, self.conditions["no time"] = time_sql(
                 table, columns[roles.time], time_format, self._kept()
@@ -68,16 +87,12 @@ class Log:
         label = f"lower({label_sql(self.table.columns[self.roles.event])})"
         query = f"""SELECT {label} FROM {self.relation} WHERE {label} IS NOT NULL
             GROUP BY 1 ORDER BY count(*) DESC, 1"""
-        present = [name for (name,) in self.table.database.rows(query)]
+        self.event_types.present = [name for (name,) in self.table.database.rows(query)]
 
         def matches(option: str, types: Sequence[Any]) -> str:
             spelled = ", ".join(f"lower({label_of(literal(str(type_)), 'VARCHAR')})" for type_ in types)
             names = [name or "" for name in self.table.database.row(f"SELECT {spelled}")]
-            if not set(names) & set(present):
-                raise InputError(
-                    f"{option}: column {self.roles.event!r} never holds {listing(names)}, "
-                    f"but {listing(present) or 'is empty'}"
-                )
+            self.event_types.named[option] = names
             return f"coalesce(list_contains({literals(names)}, {label}), false)"
 
         if purchase:
@@ -97,11 +112,17 @@ class Log:
         if twins := [name for name in mentioned if mentioned.count(name) > 1]:
             raise InputError(f"where={request.where!r}: several columns are named {twins[0]!r}")
         notes: list[str] = []
-        cells = [
-            f"{self._typed(column, column.name in request.ids, notes)} AS {identifier(name.strip())}"
+        typed = {
+            column: self._typed(column, column.name in request.ids, notes)
             for name, column in self.table.columns.items()
             if request.mentions(name)
-        ]
+        }
+        self.read_as_text = {
+            fold(column.name): column.type == "VARCHAR" and sql == column.sql
+            for column, sql in typed.items()
+            if sql != "NULL"
+        }
+        cells = [f"{sql} AS {identifier(column.name.strip())}" for column, sql in typed.items()]
         self.relation = f"(SELECT {', '.join(['*', *cells])} FROM {self.relation})"
         condition = f"({request.where}\n)"  # it may end in a comment
         try:
@@ -154,6 +175,15 @@ class Log:
             names.append(person.format('"i2v user"') + " AS person")
         rows = f"SELECT {cells} FROM {self.relation} WHERE {self._kept()} ORDER BY {order}"
         return f"SELECT {', '.join(names)} FROM ({rows})"
+
+    def kept_rows(self) -> str:
+        """The kept rows, in any order. `owner` is a hash that the events of a session share."""
+        owners = ", ".join(f"({sql})::VARCHAR" for sql in (self.session, self.user) if sql)
+        columns = {"item": self.item, "session": self.session, "user": self.user, "time": self.time}
+        columns |= {"purchased": self.purchased, "position": POSITION, "owner": f"hash(coalesce({owners}))"}
+        cells = ", ".join(f'{sql} AS "i2v {name}"' for name, sql in columns.items() if sql)
+        names = ", ".join(f'"i2v {name}" AS "{name}"' for name, sql in columns.items() if sql)
+        return f"SELECT {names} FROM (SELECT {cells} FROM {self.relation} WHERE {self._kept()})"
 
     def category_counts(self) -> str:
         """The kept rows of each item and category."""

@@ -191,12 +191,16 @@ class _Loader:
         return f"SELECT {', '.join([*map(identifier, used), 'false'])} FROM {rows}"
 
 
+class EmptyFileError(InputError):
+    """There is not even a header."""
+
+
 def open_text_files(database: Database, paths: Sequence[Path], request: Request) -> Table:
     loader = _Loader(database, request)
     for path in paths:
         loader.load(path)
     if not loader.paths:
-        raise InputError(f"{paths[0]} is empty")
+        raise EmptyFileError(f"{paths[0]} is empty")
     cells = [
         f"{_without_float_tail(database, slot(i)) if name in request.ids else slot(i)} AS {slot(i)}"
         for i, name in enumerate(loader.names)

@@ -21,7 +21,7 @@ _PRIOR_CASES = 10  # a class with this few is half like the classes around it
 _PRIOR_FIT = -20 * (DECAYS - 0.7) ** 2  # decides where a log has only a few long sessions
 _UNLISTED_SHARE = 1e-3
 
-_SAMPLED_EVENTS = 1 << 20
+SAMPLED_EVENTS = 1 << 20  # the last of the log
 _SAMPLED_CASES = 1 << 15
 _SAMPLED_PAIRS = 1 << 18
 _SAMPLED_ITEMS = 1 << 16
@@ -40,10 +40,8 @@ class Habits:
     @classmethod
     def learn(cls, sessions: Sessions, baskets: np.ndarray | None, old: "Habits | None" = None) -> "Habits":
         backward = np.array([reversibility(sessions)]) if old is None else old.backward
-        in_baskets = 0 if baskets is None else np.diff(sessions.offsets).sum(where=baskets)
-        events = np.array([len(sessions.tokens) - in_baskets, in_baskets], np.int64)
         sample = _last_part(sessions, baskets)
-        sums = [_count_returns(sample), _fit_decays(sample, backward[0]), events]
+        sums = [_count_returns(sample), _fit_decays(sample, backward[0]), count_events(sessions, baskets)]
         if old is not None:
             sums = [sums[0] + old.returns, sums[1] + old.decay_fit, sums[2] + old.events]
         return cls(sums[0], sums[1], sums[2], backward)
@@ -88,12 +86,18 @@ class Habits:
         )
 
 
+def count_events(sessions: Sessions, baskets: np.ndarray | None) -> np.ndarray:
+    """int64 (2): in ordered sessions, and in baskets."""
+    in_baskets = 0 if baskets is None else np.diff(sessions.offsets).sum(where=baskets)
+    return np.array([len(sessions.tokens) - in_baskets, in_baskets], np.int64)
+
+
 def _classes(*values: np.ndarray | int) -> tuple[np.ndarray, ...]:
     return tuple(np.asarray(e.searchsorted(value, "right")) for e, value in zip(_EDGES, values, strict=True))
 
 
 def _last_part(sessions: Sessions, baskets: np.ndarray | None) -> Sessions:
-    start = max(0, len(sessions.tokens) - _SAMPLED_EVENTS)
+    start = max(0, len(sessions.tokens) - SAMPLED_EVENTS)
     first = int(np.searchsorted(sessions.offsets, start, "right")) - 1
     offsets = np.maximum(sessions.offsets[first:] - start, 0)
     flags = np.zeros(len(offsets) - 1, bool) if baskets is None else baskets[first:]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,24 +34,34 @@ class Trend:
         """None if the log has no times, or they do not help to predict it."""
         if sessions.times is None:
             return None
-        now = _end(sessions.times)
-        if (choice := _choose(*_sample(sessions), now)) is None:
-            return None
-        return cls(np.zeros(0, np.float32), *choice, now).extended(sessions, rows, n_rows)
+        rule = cls.chosen([Sample.of(sessions, sessions.counts)])
+        return rule and rule.extended(sessions, rows, n_rows)
+
+    @classmethod
+    def chosen(cls, samples: list["Sample"]) -> "Trend | None":
+        """The best rule for the log that these shards make up, with no events yet."""
+        tokens, times, all_times = map(np.concatenate, zip(*samples, strict=True))
+        choice = _choose(tokens, times, now := _end(all_times))
+        return choice and cls(np.zeros(0, np.float32), *choice, now)
 
     def extended(self, sessions: Sessions, rows: np.ndarray, n_rows: int) -> "Trend":
         """With these events too. Without times, they count as having just happened."""
-        now, by_token = self.now, sessions.counts
-        if sessions.times is not None:
-            now, by_token = max(now, _end(sessions.times)), np.zeros(len(rows))
-            for part in _parts(sessions):
-                ages = np.maximum(now - sessions.times[part], 0) / self.half_life
-                fresh = ages < 40
-                np.add.at(by_token, sessions.tokens[part][fresh], np.exp2(-ages[fresh]))
+        now = self.now if sessions.times is None else max(self.now, _end(_thinned(sessions.times)))
         recent = np.zeros(n_rows + 1)  # the last is for row -1
-        recent[rows] = by_token
+        recent[rows] = self.recent_events(sessions, now)
         recent[: len(self.recent)] += self.recent * 0.5 ** ((now - self.now) / self.half_life)
         return Trend(recent[:-1].astype(np.float32), self.half_life, self.weight, now)
+
+    def recent_events(self, sessions: Sessions, now: float) -> np.ndarray:
+        """(tokens): these sessions' part of `recent`."""
+        if sessions.times is None:
+            return sessions.counts
+        by_token = np.zeros(len(sessions.keys))
+        for part in _parts(sessions):
+            ages = np.maximum(now - sessions.times[part], 0) / self.half_life
+            fresh = ages < 40
+            np.add.at(by_token, sessions.tokens[part][fresh], np.exp2(-ages[fresh]))
+        return by_token
 
     def lift(self, counts: np.ndarray) -> np.ndarray:
         """float32 (items): the share of coming events over that of past ones."""
@@ -75,23 +86,37 @@ def _parts(sessions: Sessions) -> Iterator[slice]:
     return (slice(at, at + _EVENTS_AT_ONCE) for at in range(0, len(sessions.tokens), _EVENTS_AT_ONCE))
 
 
+def _thinned(times: np.ndarray, events: int = 0) -> np.ndarray:
+    """`events` are those of the whole log, if this is a shard of it."""
+    return times[:: 1 + (events or len(times)) // _SAMPLED_EVENTS]
+
+
 def _end(times: np.ndarray) -> float:
     """Just before the last event, so that a few wrong clocks do not make all else old."""
-    return float(np.quantile(times[:: 1 + len(times) // _SAMPLED_EVENTS], 0.998, method="lower"))
+    return float(np.quantile(times, 0.998, method="lower"))
 
 
-def _sample(sessions: Sessions) -> tuple[np.ndarray, np.ndarray]:
-    """Tokens, numbered afresh, and times. It takes all events of some items: thinned counts look noisier."""
-    assert sessions.times is not None
-    step = max(1, min(len(sessions.tokens) // _SAMPLED_EVENTS, len(sessions.keys) // _SAMPLED_ITEMS))
-    thinning = max(1, int(sessions.counts[::step].sum()) // _SAMPLED_EVENTS)
-    tokens, times = [], []
-    for part in _parts(sessions):
-        block = sessions.tokens[part]
-        chosen = np.flatnonzero(block // step * step == block)[::thinning]
-        tokens.append(block[chosen] // step)
-        times.append(sessions.times[part][chosen])
-    return np.concatenate(tokens), np.concatenate(times)
+class Sample(NamedTuple):
+    """All events of some items, since thinned counts look noisier, and the times of some events of all."""
+
+    tokens: np.ndarray  # numbered afresh
+    times: np.ndarray
+    all_times: np.ndarray
+
+    @classmethod
+    def of(cls, sessions: Sessions, counts: np.ndarray) -> "Sample":
+        """`counts` are by token, in the whole log of which the sessions may be a shard."""
+        assert sessions.times is not None
+        events = int(counts.sum())
+        step = max(1, min(events // _SAMPLED_EVENTS, len(counts) // _SAMPLED_ITEMS))
+        thinning = max(1, int(counts[::step].sum()) // _SAMPLED_EVENTS)
+        tokens, times = [sessions.tokens[:0]], [sessions.times[:0]]
+        for part in _parts(sessions):
+            block = sessions.tokens[part]
+            chosen = np.flatnonzero(block // step * step == block)[::thinning]
+            tokens.append(block[chosen] // step)
+            times.append(sessions.times[part][chosen])
+        return cls(np.concatenate(tokens), np.concatenate(times), _thinned(sessions.times, events))
 
 
 def _choose(tokens: np.ndarray, times: np.ndarray, now: float) -> tuple[float, float] | None:

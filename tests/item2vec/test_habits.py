@@ -35,7 +35,7 @@ def test_decay_tells_a_walk_from_a_fixed_interest():
 
 
 def test_the_sample_is_bounded_even_inside_one_session(monkeypatch):
-    monkeypatch.setattr(habits, "_SAMPLED_EVENTS", 100)
+    monkeypatch.setattr(habits, "SAMPLED_EVENTS", 100)
     learned = Habits.learn(as_sessions([[1, 2], [3] * 5000]), np.array([True, False]))
     assert learned.returns.sum(axis=(1, 2, 3)).tolist() == [99, 0]
     assert learned.events.tolist() == [5000, 2]
