@@ -1,11 +1,14 @@
 # The key table, and the ways into it: text, Python objects and Arrow buffers.
 
 cimport cython
-from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_GET_SIZE, PyByteArray_Resize
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_GET_SIZE
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.string cimport memcpy
+
+cdef extern from "Python.h":
+    int PyByteArray_Resize(object, Py_ssize_t) except -1  # not every Cython declares that it can fail
 
 cdef extern from "keys.h" nogil:
     enum: KEY_BATCH
@@ -76,7 +79,10 @@ cdef class KeyBuffer:
         cdef long long value = PyLong_AsLongLongAndOverflow(key, &overflow)
         cdef uint64_t rest = -<uint64_t>value if value < 0 else <uint64_t>value
         if overflow:
-            spelled = INTEGER_PREFIX + b"%d" % key
+            try:
+                spelled = INTEGER_PREFIX + b"%d" % key
+            except ValueError:
+                raise TypeError("an integer key has more digits than Python converts to text") from None
             return self.push(spelled, len(spelled))
         while rest or at == 24:
             at -= 1
@@ -126,6 +132,34 @@ cdef inline bint hasattr_tolist(keys):
     return type(keys) is not list and type(keys) is not tuple and hasattr(keys, "tolist")
 
 
+cdef object decoded(key_span key):
+    if key.length and <uint8_t>key.text[0] == INTEGER_TAG:
+        return int(key.text[1:key.length])
+    return PyUnicode_DecodeUTF8(key.text, key.length, NULL)
+
+
+cdef bint is_well_spelled(key_span key) except -1:
+    """Whether KeyBuffer would spell some key like this."""
+    cdef size_t at, first
+    cdef uint8_t bits = 0
+    if key.length and <uint8_t>key.text[0] == INTEGER_TAG:
+        first = 1 + (key.length > 1 and key.text[1] == c'-')
+        for at in range(first, key.length):
+            bits |= not c'0' <= key.text[at] <= c'9'
+        if bits or first == key.length or (key.text[first] == c'0' and key.length > 2):
+            return False
+        bits = 0x80 * (key.length > 100)  # Python limits the digits of an integer
+    else:
+        for at in range(key.length):
+            bits |= key.text[at]
+    if bits & 0x80:
+        try:
+            decoded(key)
+        except ValueError:
+            return False
+    return True
+
+
 @cython.final
 cdef class KeyTable:
     """Byte strings numbered in order of arrival. Only `tokenise` releases the GIL, and it locks others out."""
@@ -147,10 +181,14 @@ cdef class KeyTable:
     def append(self, const uint8_t[::1] data, const int64_t[::1] offsets):
         """Store keys that are known to be new. A duplicate is reported by the next look-up."""
         cdef Py_ssize_t i
-        self.require_idle()
+        cdef key_span key
         require_offsets(offsets, data.shape[0], "key offsets")
+        self.require_idle()
         for i in range(offsets.shape[0] - 1):
-            check(keys_append(&self.table, key_span(<const char *>&data[0] + offsets[i], offsets[i + 1] - offsets[i])))
+            key = key_span(<const char *>&data[0] + offsets[i], offsets[i + 1] - offsets[i])
+            if not is_well_spelled(key):
+                raise InputError(f"the key {key.text[:min(key.length, 40)]!r} is neither UTF-8 nor an integer")
+            check(keys_append(&self.table, key))
 
     def look_up(self, const uint8_t[::1] data, const int64_t[::1] offsets, bint add):
         """The id of each key. An unknown one is added, or gets -1."""
@@ -158,11 +196,11 @@ cdef class KeyTable:
         cdef const char *text = <const char *>&data[0]
         cdef Py_ssize_t first = 0, total = offsets.shape[0] - 1
         cdef int i, n
-        self.require_idle()
         require_offsets(offsets, data.shape[0], "key offsets")
-        check(keys_index(&self.table))
         result = np.empty(total, np.int32)
         cdef int32_t[::1] ids = result
+        self.require_idle()  # after all that may let another thread run
+        check(keys_index(&self.table))
         while first < total:
             n = min(total - first, <Py_ssize_t>KEY_BATCH)
             for i in range(n):
@@ -194,17 +232,12 @@ cdef class KeyTable:
 
     def decode(self, const int32_t[::1] ids):
         """The keys as Python strings and integers."""
-        cdef key_span key
         cdef Py_ssize_t i
         cdef list keys = []
         require_within(ids, 0, self.table.count, "key ids")
         for i in range(ids.shape[0]):
             self.require_idle()
-            key = key_at(&self.table, ids[i])
-            if key.length and <uint8_t>key.text[0] == INTEGER_TAG:
-                keys.append(int(key.text[1:key.length]))
-            else:
-                keys.append(PyUnicode_DecodeUTF8(key.text, key.length, NULL))
+            keys.append(decoded(key_at(&self.table, ids[i])))
         return keys
 
     def buffers(self, const int32_t[::1] ids):
@@ -220,7 +253,9 @@ cdef class KeyTable:
         return copy.buffers()
 
 
-def check_corpus(const int32_t[::1] tokens, const int64_t[::1] offsets, int64_t n_tokens):
+def check_corpus(const int32_t[::1] tokens not None, const int64_t[::1] offsets not None, int64_t n_tokens):
+    require(<size_t>&tokens[0] % 4 == 0 or not tokens.shape[0], "tokens must be aligned: give a copy")
+    require(<size_t>&offsets[0] % 8 == 0, "session offsets must be aligned: give a copy")
     require_within(tokens, 0, n_tokens, "tokens")
     require_offsets(offsets, tokens.shape[0], "session offsets")
 

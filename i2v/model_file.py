@@ -27,7 +27,17 @@ _ZIP64_EXTRA_SIZE = 20
 _PADDING_FIELD = struct.Struct("<HH")  # an extra field that readers skip
 _PADDING_ID = 0xD935
 _BLOCK = 1 << 22
-_DAMAGE = (zipfile.BadZipFile, struct.error, ValueError, KeyError, TypeError, EOFError, NotImplementedError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    struct.error,
+    EOFError,
+    KeyError,
+    NotImplementedError,
+    OverflowError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 
 @dataclass
@@ -94,7 +104,7 @@ def _stored_member(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
     info = archive.getinfo(name)
     if info.compress_type != zipfile.ZIP_STORED or info.flag_bits & 1:
         raise ValueError(f"{name} is compressed or encrypted")
-    if not 0 <= info.header_offset <= archive.start_dir - info.file_size:
+    if not 0 <= info.header_offset <= archive.start_dir - max(info.file_size, info.compress_size):
         raise ValueError(f"{name} lies outside the file")
     return info
 
@@ -108,13 +118,15 @@ def _read_arrays(stream: IO[bytes], members: dict[str, zipfile.ZipInfo], mmap: b
     with ThreadPoolExecutor(thread_count()) as pool:
         for name, info in members.items():
             shape, dtype, prefix = _read_array_header(stream, info)
-            if mmap:
+            if mmap and stream.tell() % dtype.alignment == 0:  # another ZIP program leaves no padding
                 data = np.frombuffer(mapping, np.uint8, info.file_size - len(prefix), stream.tell())
             else:
                 data = aligned_zeros((info.file_size - len(prefix),), np.uint8)
                 stream.readinto(data.data)  # type: ignore[attr-defined]
             checksums[name] = pool.submit(zlib.crc32, data.data, zlib.crc32(prefix))
             arrays[name] = data.view(dtype).reshape(shape)
+            if dtype.kind == "b" and data.max(initial=0) > 1:
+                raise ValueError(f"{name} has values that are neither true nor false")
     for name, checksum in checksums.items():
         if checksum.result() != members[name].CRC:
             raise ValueError(f"the checksum of {name} is wrong")

@@ -18,7 +18,7 @@ from typing import IO, Any, TypeVar
 
 import i2v
 from i2v import model_file, models
-from i2v.errors import I2vError, InputError, ModelFileError
+from i2v.errors import InputError, ModelFileError
 from i2v.files import COMPRESSED_SUFFIXES, PathLike, atomic_output, compressed, open_input
 from i2v.models import gensim_pickle
 from i2v.models.plain_data import Decoder, Encoder
@@ -131,7 +131,7 @@ class SaveLoad:
         with _seekable(fname, mapped) as stream:
             try:
                 model = _restore(*_read(stream, name, mapped), wanted=cls, name=name)
-            except I2vError:
+            except ModelFileError:
                 raise
             except _DAMAGE as error:
                 raise ModelFileError(
@@ -178,7 +178,10 @@ def _read(stream: IO[bytes], name: str, mapped: bool) -> tuple[str, dict[str, An
 
 def from_stored(stored: model_file.Stored) -> Any:
     """The model in a file that has been read already, and whose kind is one of KINDS."""
-    return _restore(stored.kind, Decoder(stored.arrays, _restore).attributes(stored.meta))
+    try:
+        return _restore(stored.kind, Decoder(stored.arrays, _restore).attributes(stored.meta))
+    except _DAMAGE as error:
+        raise ValueError(error) from error
 
 
 def _is_plain_path(target: object) -> bool:

@@ -3,6 +3,7 @@
 JSON's scalars and lists stand for themselves. Anything else is an object with one member, named for its type.
 """
 
+import re
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from datetime import date, datetime
@@ -13,6 +14,7 @@ from uuid import UUID
 import numpy as np
 
 from i2v.errors import InputError
+from i2v.machine import require_memory
 
 
 def call_on_class_only(*args: object, **kwargs: object) -> NoReturn:
@@ -31,6 +33,13 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "Path": Path,
     "UUID": UUID,
 }
+
+
+def named_dtype(name: str, kinds: str) -> np.dtype:
+    """The plain type that a file names, such as "<f4". NumPy alone would also build records and subarrays."""
+    if not re.fullmatch(rf"[<>|=]?[{kinds}][0-9]{{0,8}}", name):
+        raise ValueError(f"it has an array of the type {name!r:.60}")
+    return np.dtype(name)
 
 
 def object_array(items: Collection[Any]) -> np.ndarray:
@@ -119,25 +128,37 @@ class Decoder:
 
     def _build(self, tag: str, content: Any) -> Any:
         if tag in _COLLECTIONS:
-            return _COLLECTIONS[tag](content)
+            return _COLLECTIONS[tag](_listed(content))
         if tag in _MAPPINGS:
-            return _MAPPINGS[tag](dict(zip(*content, strict=True)))
+            return _MAPPINGS[tag](dict(zip(*map(_listed, _listed(content)), strict=True)))
         match tag:
             case "array":
                 return self.arrays[content]
             case "named":
                 return _NAMED[content]
             case "defaultdict":
-                return defaultdict(*content)
+                return defaultdict(*_listed(content))
             case "scalar":
-                return np.dtype(content[0]).type(content[1])
+                return named_dtype(content[0], "biufU").type(content[1])
             case "ragged":
-                return object_array(np.split(content[0], content[1][:-1]))
+                values, ends = content
+                if ends.ndim != 1:
+                    raise ValueError("the ends of its ragged array are not a list")
+                return object_array(np.split(values, ends[:-1]))
             case "cells":
-                return object_array(content[0]).astype(content[1]).reshape(content[2])
+                cells, dtype = object_array(_listed(content[0])), named_dtype(content[1], "OUS")
+                require_memory(len(cells) * dtype.itemsize, f"an array of {len(cells):,} {dtype}")
+                return cells.astype(dtype).reshape(content[2])
             case "RandomState" | "Generator":
                 return random_generator(content, legacy=tag == "RandomState")
         return _FROM_TEXT[tag](content)
+
+
+def _listed(content: Any) -> list[Any]:
+    """An array in place of a list could have a billion empty rows, and take no room in the file."""
+    if type(content) is not list:
+        raise ValueError(f"it has a {type(content).__name__} in place of a list")
+    return content
 
 
 def random_generator(state: dict[str, Any], legacy: bool) -> Any:

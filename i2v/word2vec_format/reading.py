@@ -17,7 +17,15 @@ from i2v.files import COMPRESSED_SUFFIXES, PathLike, open_input
 from i2v.machine import require_memory
 from i2v.tables import aligned_zeros
 from i2v.word2vec_format.blocks import BLOCK_BYTES, convert_in_order
-from i2v.word2vec_format.rows import Rows, binary_rows, count_lines, count_values, text_rows, whole_lines
+from i2v.word2vec_format.rows import (
+    MOST_COLUMNS,
+    Rows,
+    binary_rows,
+    count_lines,
+    count_values,
+    text_rows,
+    whole_lines,
+)
 
 
 class TruncatedFileError(InputError, EOFError):
@@ -60,6 +68,8 @@ def read(
         if header:
             first, _, body = body.partition(b"\n")
         count, size = _announced_shape(path, first) if header else _measured_shape(path, limit)
+        if size > MOST_COLUMNS:
+            raise InputError(f"{path} has rows of {size:,} numbers, and the limit is {MOST_COLUMNS:,}")
         wanted = min(count, limit or count)
         limited = wanted == limit
         if binary:
@@ -92,7 +102,7 @@ def read_counts(path: PathLike, *, encoding: str = "utf-8", errors: str = "stric
         lines = (line for block in whole_lines(_blocks(stream)) for line in block.split(b"\n"))
         for row, line in enumerate(filter(bytes.strip, lines)):
             *key, count = line.strip().rsplit(None, 1)
-            if not key or not count.isdigit():
+            if not key or not _is_count(count):
                 raise InputError(f"{path}, row {row + 1}: expected a key and a count, found {line[:40]!r}")
             counts.setdefault(_decode(key, row, path, encoding, errors)[0], int(count))
     return counts
@@ -103,13 +113,13 @@ def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
     yield from iter(partial(stream.read, BLOCK_BYTES), b"")
 
 
+def _is_count(field: bytes) -> bool:
+    return field.isdigit() and len(field) < 20 and int(field) < 2**63
+
+
 def _announced_shape(path: PathLike, line: bytes) -> tuple[int, int]:
     fields = line.split()
-    if (
-        len(fields) != 2
-        or not all(field.isdigit() and len(field) < 19 for field in fields)
-        or not int(fields[1])
-    ):
+    if len(fields) != 2 or not all(map(_is_count, fields)) or not int(fields[1]):
         raise InputError(
             f"{path} starts with {line[:40]!r}, not with its numbers of rows and columns; "
             "for a GloVe file, give no_header=True"
@@ -180,11 +190,13 @@ def _fill(
 
 
 def _decode(keys: list[bytes], first_row: int, path: PathLike, encoding: str, errors: str) -> list[str]:
+    decoded: list[str] = []
     try:
-        return [key.decode(encoding, errors) for key in keys]
+        decoded.extend(key.decode(encoding, errors) for key in keys)
+        return decoded
     except UnicodeDecodeError as error:
         reason = (
-            f"{path}, row {first_row + keys.index(error.object) + 1}: the key {error.object[:40]!r} is not "
+            f"{path}, row {first_row + len(decoded) + 1}: the key {keys[len(decoded)][:40]!r} is not "
             f"{encoding}; give its encoding or unicode_errors='replace', unless the key before it has a space"
         )
         raise KeyEncodingError(error.encoding, error.object, error.start, error.end, reason) from None

@@ -9,6 +9,7 @@ import numpy as np
 from i2v._word2vec_text import parse_lines
 
 LONGEST_LINE = 1 << 26  # bytes
+MOST_COLUMNS = LONGEST_LINE // 4
 
 
 class Rows(NamedTuple):
@@ -28,7 +29,8 @@ def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
             yield b"".join((rest, memoryview(block)[:end]))
             rest = block[end:]
         elif len(rest := rest + block) > LONGEST_LINE:
-            break  # no row is this long, so it will be refused
+            rest += b"\0"  # no number or count ends like this, so the line will be refused
+            break
     if rest:
         yield rest + b"\n"
 
