@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from i2v.errors import InputError
+from i2v.exclusive import exclusive
 from i2v.files import PathLike
 from i2v.models.corpora import Corpus
 from i2v.models.encoding import Encoded
@@ -28,6 +29,7 @@ class Fitting(Vocabulary):
     total_train_time: float
     history: list[dict[str, Any]]
 
+    @exclusive
     def train(
         self,
         corpus_iterable: Iterable[Any] | None = None,

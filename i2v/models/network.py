@@ -157,6 +157,13 @@ class Network(SaveLoad):
 
     def _make_trainable(self) -> None:
         """Fit the tables to keys that the user added, and copy those that are mapped or not float32."""
+        for store in self._stores():
+            shape = np.shape(store._table)
+            if shape[1:] != (store.vector_size,) or shape[0] > len(store):  # or it would be cut or padded
+                raise InputError(
+                    f"vectors of the shape {shape} cannot be trained for {len(store):,} keys and "
+                    f"vector_size {store.vector_size}"
+                )
         self.update_weights()
         for store in self._stores():
             store.vectors = _in_place(store._table)
@@ -173,14 +180,12 @@ class Network(SaveLoad):
         keep: Any = 1.0
         if "sample_int" in attributes:  # a key that add_vectors brought has no count and no rate
             keep = np.where(attributes["count"][rows] > 0, attributes["sample_int"][rows] / KEEP_ALL, 1)
-        outputs = {
-            name: Table(np.ascontiguousarray(self._output_table(name), REAL)) for name in self._output_names()
-        }
+        outputs = {name: _readable(self._output_table(name)) for name in self._output_names()}
         return Job(
             sessions=encoded.sessions,
             rows=rows,
             keep=keep,
-            inputs=Table(np.ascontiguousarray(self.wv._table, REAL)),
+            inputs=_readable(self.wv._table),
             window=int(self.window),
             shrink_windows=bool(self.shrink_windows),
             outputs=outputs.get("syn1neg"),
@@ -224,6 +229,11 @@ def locked_table(store: KeyedVectors) -> Table:
     if not (len(locks) and np.isfinite(locks).all()):
         raise InputError("vectors_lockf must hold finite numbers")
     return Table(store._table, locks=None if (locks == 1).all() else locks)
+
+
+def _readable(table: np.ndarray) -> Table:
+    table = np.ascontiguousarray(table, REAL)
+    return Table(table if table.flags.aligned else table.copy())
 
 
 def _in_place(table: np.ndarray) -> np.ndarray:

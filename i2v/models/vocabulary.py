@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from i2v.exclusive import exclusive
 from i2v.files import PathLike
 from i2v.models.corpora import Corpus
 from i2v.models.counting import Counts, count_words, keep_probability
@@ -60,6 +61,7 @@ class Vocabulary(Network):
             return shared
         return Corpus(iterable, file, self._TAGGED, passes)
 
+    @exclusive
     def build_vocab(
         self,
         corpus_iterable: Iterable[Any] | None = None,
@@ -95,6 +97,7 @@ class Vocabulary(Network):
             self.prepare_weights(update=update)
             self.add_lifecycle_event("build_vocab", update=update, words=len(self.wv))
 
+    @exclusive
     def build_vocab_from_freq(
         self,
         word_freq: Mapping[Any, int],
@@ -226,6 +229,7 @@ class Vocabulary(Network):
         report["total"] = sum(size for name, size in report.items() if name != "total")
         return report
 
+    @exclusive
     def reset_from(self, other_model: "Vocabulary") -> None:
         """Take a copy of another model's vocabulary, and start from fresh weights."""
         for own, other in zip(self._stores(), other_model._stores(), strict=False):

@@ -4,9 +4,11 @@ The cells are lists of rows, which the exact kernel scans in place, so no index 
 """
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -41,12 +43,17 @@ def cell_count(candidates: int) -> int:
     return math.ceil(_CELLS_PER_ROOT * math.sqrt(candidates))
 
 
+@cache
+def _first_process() -> int:
+    return os.getpid()
+
+
 @contextmanager
 def _faiss_on_our_cores() -> Iterator[Any]:
-    """OpenMP knows nothing of container quotas."""
+    """OpenMP knows nothing of container quotas, and after a fork would wait for its parent's threads."""
     faiss = load_faiss()
     before = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(min(before, thread_count()))
+    faiss.omp_set_num_threads(min(before, thread_count()) if os.getpid() == _first_process() else 1)
     try:
         yield faiss
     finally:
