@@ -64,6 +64,10 @@ static void predict(const pair_state *pair, row_key key, bool label, float weigh
     step(lane->job, output, pair->width, gradient, lane->hidden, pair->length);
 }
 
+static float weight_of(const example *example, int source, float usual) {
+    return example->weights ? example->weights[source] : usual;
+}
+
 static pair_state read_input(lane *lane, const example *example) {
     const training_job *job = lane->job;
     pair_state pair = {lane, input_blocks(job) * job->dimension, 0};
@@ -71,7 +75,7 @@ static pair_state read_input(lane *lane, const example *example) {
     memset(lane->hidden, 0, (size_t)pair.width * sizeof(float));
     memset(lane->error, 0, (size_t)pair.width * sizeof(float));
     for (int i = 0; i < example->n_sources; i++)
-        add(job, job->dimension, uses_bags(job) ? example->forward : 1, locate(lane, example->sources[i], 0).values,
+        add(job, job->dimension, weight_of(example, i, example->forward), locate(lane, example->sources[i], 0).values,
             lane->hidden + i % input_blocks(job) * job->dimension);
     pair.length = dot(job, pair.width, lane->hidden, lane->hidden);
     return pair;
@@ -81,11 +85,11 @@ static void update_input(lane *lane, const example *example, float decay) {
     const training_job *job = lane->job;
     float length = 0;
     for (int i = 0; i < example->n_sources; i++) {
-        tile_row source = locate(lane, example->sources[i], decay);
+        tile_row source = locate(lane, example->sources[i], source_decay(job, example->sources[i], decay));
         if (lane->touched) continue;
         const float *error = lane->error + i % input_blocks(job) * job->dimension;
         if (i < input_blocks(job)) length = dot(job, job->dimension, error, error);
-        step(job, source, job->dimension, uses_bags(job) ? example->backward : 1, error, length);
+        step(job, source, job->dimension, weight_of(example, i, example->backward), error, length);
     }
 }
 

@@ -59,6 +59,11 @@ typedef struct {
     const alias_cell *category_noise;
     ragged paths; /* by row, for hierarchical softmax: 2 * node + branch */
 
+    /* Content, with skip-gram. Of the events that use it, half leave out the item's own row. */
+    ragged features;              /* by row: rows of TABLE_TAG, at most max_tags */
+    const float *feature_weights; /* beside features.values; 0 leaves one out */
+    float content_chance;
+
     window_model model;
     bool tags_predict; /* each tag predicts each event (PV-DBOW); otherwise tags join the window's input */
     bool shrink_windows, forward_only, wants_loss;
@@ -100,6 +105,6 @@ INLINE int input_blocks(const training_job *job) {
     return job->model == WINDOW_CONCAT ? job->max_tags + 2 * job->window : 1;
 }
 
-INLINE bool uses_bags(const training_job *job) { return job->model >= WINDOW_MEAN; }
+INLINE bool uses_bags(const training_job *job) { return job->model >= WINDOW_MEAN || job->features.offsets; }
 
 #endif

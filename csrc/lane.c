@@ -9,6 +9,7 @@ lane *lane_create(const training_job *job) {
     self->job = job;
     self->events = allocate((size_t)job->lane_events + 2 * reach + 1, sizeof(event), &ok);
     self->sources = allocate((size_t)max_bag(job) + 1, sizeof(row_key), &ok);
+    self->source_weights = allocate((size_t)max_bag(job), sizeof(float), &ok);
     self->targets = allocate(2 * reach + 2 + (size_t)job->tag_run, sizeof(int32_t), &ok);
     self->meetings = allocate(job->met ? 4 * (size_t)job->lane_events : 0, sizeof(int32_t), &ok);
     self->documents = allocate(job->tags.offsets ? (size_t)job->lane_events : 0, sizeof(segment), &ok);
@@ -35,9 +36,11 @@ lane *lane_create(const training_job *job) {
 void lane_free(lane *self) {
     if (!self) return;
     tile *tiles = self->packer.tiles;
-    void *owned[] = {
-        self->events,   self->sources,   self->targets,    self->hidden,   self->error,      self->packer.source_keys,
-        self->meetings, self->documents, tiles[0].sources, tiles[0].terms, tiles[1].sources, tiles[1].terms};
+    void *owned[] = {self->events,        self->sources,    self->targets,
+                     self->hidden,        self->error,      self->packer.source_keys,
+                     self->meetings,      self->documents,  tiles[0].sources,
+                     tiles[0].terms,      tiles[1].sources, tiles[1].terms,
+                     self->source_weights};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
     scratch_free(&self->packer.scratch);
     free(self);

@@ -32,6 +32,7 @@ typedef struct {
     int n_sources;
     weighted_items targets, rivals;
     float forward, backward; /* a bag's weights, the same for each source */
+    const float *weights;    /* if set, both weights of each source */
 } example;
 
 /* Where a row is in the open tile, by a hash of its key. A collision only stores a row twice. */
@@ -68,6 +69,7 @@ typedef struct {
 
     event *events;
     row_key *sources;
+    float *source_weights;
     int32_t *targets;
     segment *documents; /* with tags: the segments that wait for plan_documents */
     int32_t *meetings;  /* rows for job->met */
@@ -90,7 +92,14 @@ void pack_finish(lane *lane);
 void classic_example(lane *lane, const example *example);
 
 /* The most rows in one input. */
-INLINE int max_bag(const training_job *job) { return uses_bags(job) ? 2 * job->reach + job->max_tags : 1; }
+INLINE int max_bag(const training_job *job) {
+    return job->model >= WINDOW_MEAN ? 2 * job->reach + job->max_tags : 1 + (job->features.offsets ? job->max_tags : 0);
+}
+
+/* Features do not decay: that is a pull for each step, and one that many items share takes very many. */
+INLINE float source_decay(const training_job *job, row_key key, float decay) {
+    return job->features.offsets && table_of(key) == TABLE_TAG ? 0 : decay;
+}
 
 /* Where the lane trains a row, and how fast. */
 INLINE tile_row locate(lane *lane, row_key key, float decay) {

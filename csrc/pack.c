@@ -55,7 +55,8 @@ static void close_tile(lane *lane) {
     for (int i = 0; i < tile->n_inputs; i++) pairs += tile->noise[i];
     lane->done.pairs += pairs;
     draw_shared_negatives(lane, tile);
-    for (int i = 0; i < tile->n_sources; i++) tile->sources[i] = locate(lane, packer->source_keys[i], decay);
+    for (int i = 0; i < tile->n_sources; i++)
+        tile->sources[i] = locate(lane, packer->source_keys[i], source_decay(lane->job, packer->source_keys[i], decay));
     for (int i = 0; i < tile->n_targets; i++)
         tile->targets[i] = locate(lane, packer->target_keys[i], packer->predicted >> i & 1 ? decay : 0);
     packer->predicted = 0;
@@ -87,8 +88,11 @@ INLINE int add_input(lane *lane, const example *example) {
     for (const row_key *source = example->sources, *end = source + n; source < end;
          source++, term.bag += side_by_side) {
         /* A tag is hashed by its place in the bag, so that its row cannot change which words it collides with. */
-        const row_key hashed = table_of(*source) == TABLE_TAG ? key_of(TABLE_TAG, source - example->sources) : *source;
+        const row_key hashed = table_of(*source) == TABLE_TAG && !example->weights
+                                   ? key_of(TABLE_TAG, source - example->sources)
+                                   : *source;
         term.source = slot_of(*source, stamp, hint_for(packer->source_hints, hashed), keys, &n_sources);
+        if (example->weights) term.forward = term.backward = example->weights[source - example->sources];
         *next++ = term;
     }
     tile->n_sources = n_sources;

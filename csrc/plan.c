@@ -54,6 +54,21 @@ static weighted_items draw_rivals(lane *lane, rival_pool *pool, int32_t row, wei
     return (weighted_items){pool->rows, pool->count, total / (float)pool->count};
 }
 
+/* Makes the input the item's own row, its features, or both. Each must then be able to stand alone. */
+INLINE void add_content(lane *lane, int32_t row, example *example) {
+    const training_job *job = lane->job;
+    const float draw = (float)(random_next(&lane->random) >> 40) * 0x1p-24f;
+    int n = 0;
+    if (draw < job->content_chance) {
+        for (int64_t i = job->features.offsets[row]; i < job->features.offsets[row + 1]; i++) {
+            lane->sources[n] = key_of(TABLE_TAG, job->features.values[i]);
+            n += (lane->source_weights[n] = job->feature_weights[i]) != 0;
+        }
+    }
+    if (!n || 2 * draw >= job->content_chance) lane->sources[n] = example->sources[0], lane->source_weights[n++] = 1;
+    example->sources = lane->sources, example->weights = lane->source_weights, example->n_sources = n;
+}
+
 /* The event predicts each event in its window, and one of its session's purchases. */
 INLINE void plan_skip_gram(lane *lane, const segment *part, int32_t centre, rival_pool *pool) {
     const training_job *job = lane->job;
@@ -85,7 +100,9 @@ INLINE void plan_skip_gram(lane *lane, const segment *part, int32_t centre, riva
     }
     if (!n) return;
     row_key source = key_of(TABLE_INPUT, row);
-    example example = {.sources = &source, .n_sources = 1, .targets = {targets, n, weight}};
+    example example = {
+        .sources = &source, .n_sources = 1, .targets = {targets, n, weight}, .forward = 1, .backward = 1};
+    if (job->features.offsets) add_content(lane, row, &example);
     if (job->categories) example.rivals = draw_rivals(lane, pool, row, example.targets);
     emit(lane, &example);
 }
@@ -126,7 +143,12 @@ INLINE void set_rate(lane *lane, const segment *part, int32_t centre) {
 void plan_segment(lane *lane, const segment *part) {
     const training_job *job = lane->job;
     rival_pool pool = {.category = -1};
-    const bool alone = job->model == WINDOW_SKIP_GRAM || (uses_bags(job) && !job->tags.offsets);
+    const bool alone = job->model == WINDOW_SKIP_GRAM || (job->model >= WINDOW_MEAN && !job->tags.offsets);
+    for (int32_t centre = part->begin; job->features.offsets && centre < part->end; centre++) {
+        const int64_t first = job->features.offsets[part->events[centre].row];
+        __builtin_prefetch(&job->features.values[first]);
+        __builtin_prefetch(&job->feature_weights[first]);
+    }
     for (int32_t centre = part->begin; alone && centre < part->end; centre++) {
         set_rate(lane, part, centre);
         if (job->model == WINDOW_SKIP_GRAM) plan_skip_gram(lane, part, centre, &pool);
@@ -147,7 +169,11 @@ INLINE void plan_tagged_run(lane *lane, const segment *part, int32_t first, int3
     }
     for (int i = 0; job->tags_predict && i < n_tags; i++) {
         row_key source = key_of(TABLE_TAG, tags[i]);
-        emit(lane, &(example){.sources = &source, .n_sources = 1, .targets = {lane->targets, last - first, 1}});
+        emit(lane, &(example){.sources = &source,
+                              .n_sources = 1,
+                              .targets = {lane->targets, last - first, 1},
+                              .forward = 1,
+                              .backward = 1});
     }
 }
 

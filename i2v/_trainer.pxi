@@ -34,7 +34,8 @@ cdef extern from "train.h" nogil:
         const int64_t *times
         const uint8_t *baskets
         int64_t n_events, n_sessions, max_span, n_noise
-        ragged tags, purchases, paths
+        ragged tags, purchases, paths, features
+        const float *feature_weights
         row_table tables[4]
         uint8_t *met
         const alias_cell *noise
@@ -44,7 +45,7 @@ cdef extern from "train.h" nogil:
         window_model model
         bint tags_predict, shrink_windows, forward_only, wants_loss, skip_repeats
         int32_t dimension, window, reach, negative, max_tags, padding_row
-        float category_negative, purchase_weight, decay
+        float category_negative, purchase_weight, decay, content_chance
         tile_kernel kernel
         blas_dot sdot
         blas_axpy saxpy
@@ -161,6 +162,8 @@ cdef class Trainer:
             self.job.paths = self.take_lists(job.paths, n_rows, 2 * len(job.tree.values), "paths")
         require(self.job.negative or job.paths is not None, "training needs negatives or a tree")
         self.take_corpus(job, n_rows)
+        if job.content is not None:
+            self.take_content(job.content, n_rows)
         require(self.job.model != WINDOW_CONCAT or 0 <= self.job.padding_row < n_rows, "no padding row")
         self.native = trainer_create(&self.job)
         check(I2V_OK if self.native else I2V_NO_MEMORY)
@@ -260,6 +263,16 @@ cdef class Trainer:
             self.take_table(TABLE_TAG, "tag", job.tag_table, 0, c.dimension)
             c.tags = self.take_lists(job.tags, c.n_sessions, len(job.tag_table.values), "tags")
             require(c.model not in (WINDOW_MEAN, WINDOW_SUM) or np.diff(job.tags[0]).max(initial=0) <= c.max_tags, "too many tags")
+        return 0
+
+    cdef int take_content(self, content, int64_t n_rows) except -1:
+        cdef training_job *c = &self.job
+        require(c.model == WINDOW_SKIP_GRAM and not c.tags.offsets, "content needs skip-gram without tags")
+        self.take_table(TABLE_TAG, "feature", content.table, 0, c.dimension)
+        c.features = self.take_lists(content.features, n_rows, len(content.table.values), "features")
+        require(np.diff(content.features[0]).max() <= c.max_tags, "too many features")
+        c.feature_weights = <float *>self.borrow(content.weights, np.float32, len(content.features[1]), "feature weights")
+        c.content_chance = content.chance
         return 0
 
     cdef int begin(self) except -1:

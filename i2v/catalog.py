@@ -1,13 +1,14 @@
 """A table with an item on each row."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from i2v.errors import InputError
-from i2v.events.cells import id_sql, is_list, label_of, number_sql, text_or_null
+from i2v.events.cells import id_sql, is_list, is_number, label_of, number_sql, text_or_null
 from i2v.events.database import open_database
 from i2v.events.items import ItemEncoder, renumbered
 from i2v.events.settings import as_list
@@ -16,7 +17,10 @@ from i2v.events.table import Column, Request, Table, find_column
 from i2v.keys import Keys
 
 Names = str | Iterable[str] | None
+Reader = Callable[[Table, Column], str]  # SQL for a column's cells
+ROLES = ("text", "categorical", "numeric", "vectors")  # of columns
 _NAMED_DUPLICATES = 5
+_GUESSED_FROM = 2000  # cells of a column
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,8 +38,12 @@ class Catalog:
         return len(self.keys)
 
     def __repr__(self) -> str:
-        columns = [*self.text, *self.categorical, *self.numeric, *self.vectors]
-        return f"<Catalog: {len(self):,} items, columns {columns}>"
+        return f"<Catalog: {len(self):,} items, columns {[name for _, name in self.columns]}>"
+
+    @property
+    def columns(self) -> list[tuple[str, str]]:
+        """The role and the name of each."""
+        return [(role, name) for role in ROLES for name in getattr(self, role)]
 
     def rows(self, keys: Keys) -> np.ndarray:
         """int32 (keys): each key's row, or -1. It is an error if no key has one."""
@@ -47,6 +55,11 @@ class Catalog:
                 problem += "; 123 and '123' are two ids, and ids from a text file are strings"
             raise InputError(problem)
         return rows
+
+    def take(self, rows: np.ndarray) -> "Catalog":
+        """The catalog of these distinct rows."""
+        parts = ({name: cells.take(rows) for name, cells in getattr(self, role).items()} for role in ROLES)
+        return Catalog(self.keys.take(rows), *parts)
 
     def categories(self, column: str, keys: Keys) -> np.ndarray:
         """int32 (keys): the number of each key's category, from 0, or -1. Of a list, the first counts."""
@@ -78,6 +91,7 @@ def read_catalog(
     categorical: Names = None,
     numeric: Names = None,
     vectors: Names = None,
+    guess_columns: bool = False,
     separator: str | None = None,
     quoted: bool | None = None,
     encoding: str = "utf-8",
@@ -91,15 +105,21 @@ def read_catalog(
         categorical: Columns of labels. A cell may be a list; in a text file, `["a", "b"]`.
         numeric: Columns of numbers.
         vectors: Columns that hold a list of numbers in each cell.
+        guess_columns: Also read the other columns, each as the kind that its name and cells suggest.
         separator: The character between cells. By default the comma, tab, semicolon or bar in the header.
         quoted: Whether double quotes enclose cells. By default yes, but TSV rows hidden in one are an error.
         encoding: The encoding of text files.
     """
     roles = {_text: text, _labels: categorical, _number: numeric, _vector: vectors}
-    wanted = {read: as_list(names) for read, names in roles.items()}
+    wanted: dict[Reader, list[str]] = {read: as_list(names) for read, names in roles.items()}
     names = [item, *(name for names in wanted.values() for name in names)]
     with open_database() as database:
-        table = open_table(database, source, Request(names, [item], None, separator, encoding, quoted))
+        table = open_table(
+            database, source, Request(names, [item], None, separator, encoding, quoted, guess_columns)
+        )
+        for name in table.names:
+            if name not in names and (kind := _guess(table, table.columns[name])):
+                wanted[kind] = [*wanted[kind], name]
         ids = id_sql(table, table.columns[item], is_item=True)
         cells = [read(table, table.columns[name]) for read, names in wanted.items() for name in names]
         result = database.batches(f"SELECT {', '.join([ids, *cells])} FROM {table.relation}").read_all()
@@ -118,6 +138,28 @@ def read_catalog(
     texts, labels, numbers, arrays = [{name: next(columns) for name in names} for names in wanted.values()]
     summary = {"read": read, "kept": len(result), "dropped": {why: n for why, n in dropped.items() if n}}
     return Catalog(encoder.keys, texts, labels, numbers, arrays, summary)
+
+
+def _guess(table: Table, column: Column) -> Reader | None:
+    """How to read a column. None for dates, nested records, row numbers and columns without a value."""
+    cell, name = text_or_null(f"{column.sql}::VARCHAR"), column.name.strip()
+    is_plain = is_number(column) or re.fullmatch(
+        r"VARCHAR|BOOLEAN|ENUM.*|(?!STRUCT|MAP)[^\[]*\[\d*\]", column.type
+    )
+    if not is_plain or re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", name):
+        return None
+    sample = f"SELECT {cell} FROM {table.relation} WHERE {cell} IS NOT NULL LIMIT {_GUESSED_FROM}"
+    if not (cells := [text.strip() for (text,) in table.database.rows(sample)]):
+        return None
+    if all(text.startswith("[") and text.endswith("]") for text in cells):
+        are_numbers = all(re.fullmatch(r"\[[-+\d\s.,eE]*\]", text) for text in cells)
+        return _vector if are_numbers and any("." in text for text in cells) else _labels
+    if re.search(r"(?i:(\b|_)(id|code)$|category)|[a-z](Id|ID|Code)$", name) or column.type == "BOOLEAN":
+        return _labels
+    if not table.first(column, number_sql(table, column)[1]):
+        return _number
+    is_prose = len(set(cells)) > len(cells) / 2 or sum(map(len, cells)) >= 20 * len(cells)
+    return _text if is_prose or re.search("title|description", name, re.IGNORECASE) else _labels
 
 
 def _text(table: Table, column: Column) -> str:

@@ -1,7 +1,7 @@
 """What a model knows of each item, apart from its vectors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,27 @@ class Items:
     keys: Keys
     counts: np.ndarray  # int64: events
     support: np.ndarray  # int64: sessions shared with a different item
-    learned: np.ndarray  # bool: trained with a different item at least once
+    learned: np.ndarray  # bool: it has a vector, from training with a different item or from its content
     last_seen: np.ndarray | None  # int64 microseconds since 1970, or NEVER; None without any times
+    placed: np.ndarray | None = None  # bool: that vector is from its content alone; None if none is
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @property
+    def trained(self) -> np.ndarray:
+        """bool: trained with a different item at least once."""
+        return self.learned if self.placed is None else self.learned & ~self.placed
+
+    def with_placed(self, rows: np.ndarray) -> "Items":
+        """These items, of which those in `rows` now have a vector from their content alone."""
+        placed = self.learned & ~self.trained
+        placed[rows] = True
+        return replace(self, learned=self.learned | placed, placed=placed if placed.any() else None)
+
+    def with_keys(self, keys: Keys) -> "Items":
+        """These items, followed by those of the keys that are new, with no events."""
+        return self._with_counts(keys, np.zeros(len(keys), np.int64), 0)[0]
 
     @classmethod
     def none(cls) -> "Items":
@@ -37,51 +53,54 @@ class Items:
 
         New items follow the old ones, most frequent first and ties in order of appearance.
         """
-        counts = sessions.counts
-        rows = self.keys.find(sessions.keys) if len(self) else np.full(len(counts), -1, np.int32)
-        new = np.flatnonzero((rows < 0) & (counts >= max(min_count, 1)))
-        new = new[np.argsort(-counts[new], kind="stable")]
-        size = len(self) + len(new)
-        if not size:
+        items, rows = self._with_counts(sessions.keys, sessions.counts, max(min_count, 1))
+        if not len(items):
             raise InputError(
-                f"no item occurs min_count={min_count} times" if counts.any() else "there are no sessions"
+                f"no item occurs min_count={min_count} times"
+                if sessions.counts.any()
+                else "there are no sessions"
             )
-        rows[new] = np.arange(len(self), size)
-        keys = Keys.from_buffers(*self.keys.buffers())
-        keys.table.append(*sessions.keys.buffers(new))
+        known = np.flatnonzero(rows >= 0)
+        items.support[rows[known]] += _core.count_support(sessions.tokens, sessions.offsets, rows)[known]
+        if sessions.times is not None:
+            last_seen = np.full(len(items), NEVER) if items.last_seen is None else items.last_seen
+            last_seen[rows[known]] = np.maximum(last_seen[rows[known]], _last_times(sessions)[known])
+            items = replace(items, last_seen=last_seen)
+        return items, rows
 
-        def combined(old: np.ndarray, by_token: np.ndarray, rule: np.ufunc, start: int = 0) -> np.ndarray:
-            values = np.full(size + 1, start, np.int64)  # the last is for row -1
-            values[rows] = by_token
-            rule(values[: len(old)], old, out=values[: len(old)])
-            return values[:-1]
-
-        last_seen = None
-        if sessions.times is not None or self.last_seen is not None:
-            old = np.zeros(0, np.int64) if self.last_seen is None else self.last_seen
-            last_seen = combined(old, _last_times(sessions), np.maximum, NEVER)
-        support = _core.count_support(sessions.tokens, sessions.offsets, rows)
+    def _with_counts(self, keys: Keys, counts: np.ndarray, least: int) -> tuple["Items", np.ndarray]:
+        """A copy with these counts added, and each key's row. A new key needs a count of at least `least`."""
+        rows = self.keys.find(keys) if len(self) else np.full(len(keys), -1, np.int32)
+        new = np.flatnonzero((rows < 0) & (counts >= least))
+        new = new[np.argsort(-counts[new], kind="stable")]
+        rows[new] = np.arange(len(self), len(self) + len(new))
+        all_keys, extra = Keys.from_buffers(*self.keys.buffers()), (0, len(new))
+        all_keys.table.append(*keys.buffers(new))
         items = Items(
-            keys,
-            combined(self.counts, counts, np.add),
-            combined(self.support, support, np.add),
-            np.pad(self.learned, (0, len(new))),
-            last_seen,
+            all_keys,
+            np.pad(self.counts, extra),
+            np.pad(self.support, extra),
+            np.pad(self.learned, extra),
+            None if self.last_seen is None else np.pad(self.last_seen, extra, constant_values=NEVER),
+            None if self.placed is None else np.pad(self.placed, extra),
         )
+        items.counts[rows[rows >= 0]] += counts[rows >= 0]
         return items, rows
 
     def arrays(self) -> dict[str, np.ndarray]:
         data, offsets = self.keys.buffers()
         arrays = {"key_bytes": data, "key_offsets": offsets, "counts": self.counts}
         arrays |= {"support": self.support, "learned": self.learned}
-        return arrays if self.last_seen is None else arrays | {"last_seen": self.last_seen}
+        optional = {"last_seen": self.last_seen, "placed": self.placed}
+        return arrays | {name: array for name, array in optional.items() if array is not None}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Items":
         keys = Keys.from_buffers(arrays["key_bytes"], arrays["key_offsets"])
         counts, support = (stored_array(arrays, name, np.int64, len(keys)) for name in ("counts", "support"))
         last_seen = stored_array(arrays, "last_seen", np.int64, len(keys)) if "last_seen" in arrays else None
-        return cls(keys, counts, support, stored_array(arrays, "learned", bool, len(keys)), last_seen)
+        placed = stored_array(arrays, "placed", bool, len(keys)) if "placed" in arrays else None
+        return cls(keys, counts, support, stored_array(arrays, "learned", bool, len(keys)), last_seen, placed)
 
     def to_arrow(self) -> Any:
         import pyarrow as pa
@@ -93,7 +112,7 @@ class Items:
                 "count": self.counts,
                 "support": self.support,
                 "last_seen": pa.array(last_seen, pa.timestamp("us", "UTC"), mask=last_seen == NEVER),
-                "cold": self.counts == 0,
+                "cold": (self.counts == 0) | (self.learned & ~self.trained),
                 "learned": self.learned,
             }
         )

@@ -46,7 +46,10 @@ class VectorStore:
                 f"the model has no item {key!r}" + ("" if twin is None else f", but {twin!r}")
             )
         if not self.items.learned[row]:
-            raise UnknownItemError(f"{key!r} has no learned vector: it was never trained beside another item")
+            reason = "it was never trained beside another item"
+            if not self.items.counts[row]:
+                reason = "it has no events, and no feature that a trained item has"
+            raise UnknownItemError(f"{key!r} has no learned vector: {reason}")
         return row
 
     def rows(self, keys: Any = None) -> np.ndarray:

@@ -38,9 +38,19 @@ def run(args: argparse.Namespace) -> None:
         if model.settings() != Item2Vec(workers=args.workers).settings():
             raise InputError("a saved model has its own training settings: leave them out, or --model")
         model = open_model(args.model)
-    category = None if args.model and args.held_out else getattr(model, "category", None)
-    result = evaluation_from(args, model, catalog_from(args, category))
+    result = evaluation_from(args, model, training_catalog(args, model))
     print(json.dumps(result.to_dict()) if args.json else result)
+
+
+def training_catalog(args: argparse.Namespace, model: Any) -> Any:
+    """The catalog to train with. A saved model may be trained afresh, and then needs what it had."""
+    if not len(model):
+        return catalog_from(args, model.category)
+    if args.held_out or not isinstance(model, Item2Vec) or not (model.category or model.state.tower):
+        return None
+    if args.catalog is None:
+        raise InputError(f"{args.model} was trained with a catalog: give it with --catalog")
+    return catalog_from(args, model.category, model)
 
 
 def amount(text: str) -> int | float | str:
@@ -136,7 +146,7 @@ def evaluation_from(args: argparse.Namespace, model: Any, catalog: Any) -> Evalu
             "so these are the figures of a new one with its settings, trained on that part alone."
         )
     if not len(model):
-        model.fit(train, catalog=catalog if model.category else None)
+        model.fit(train, catalog=catalog)
     result = evaluator.evaluate(model)
     return replace(result, notes=notes + result.notes)
 

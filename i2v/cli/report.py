@@ -6,8 +6,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from i2v.cli.catalog import add_catalog_options, catalog_from
-from i2v.cli.evaluate import add_evaluation_options, evaluation_from
+from i2v.cli.catalog import add_catalog_options, read_columns
+from i2v.cli.evaluate import add_evaluation_options, evaluation_from, training_catalog
 from i2v.cli.inputs import add_input_options
 from i2v.cli.queries import open_model
 from i2v.errors import InputError
@@ -47,11 +47,10 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{args.output} is also one of this run's other files, and would be overwritten")
     require_writable(args.output)
     model = open_model(args.model)
-    may_train = args.input and not args.held_out
-    catalog = catalog_from(args, getattr(model, "category", None) if may_train else None, args.catalog_title)
+    catalog = None if args.catalog is None else read_columns(args, text=[args.catalog_title])
     evaluation = None
     if args.input:
-        evaluation = evaluation_from(args, model, catalog)
+        evaluation = evaluation_from(args, model, training_catalog(args, model))
     elif args.results:
         evaluation = _read_results(args.results)
     write_report(model, args.output, catalog=catalog, evaluation=evaluation, title=Path(args.model).name)

@@ -9,7 +9,6 @@ from i2v.cli.catalog import add_catalog_options, catalog_from
 from i2v.cli.inputs import add_input_options, describe, read_input
 from i2v.cli.recommend import open_item2vec
 from i2v.cli.train import check_paths
-from i2v.errors import InputError
 from i2v.files import require_writable
 from i2v.item2vec.fitting import model_bytes
 
@@ -42,9 +41,7 @@ def run(args: argparse.Namespace) -> None:
     given = {name: getattr(args, name) for name in ("epochs", "workers", "deterministic", "progress")}
     vars(model).update({name: value for name, value in given.items() if value is not None})
     model.settings()
-    if args.catalog is not None and model.category is None:
-        raise InputError(f"{args.model} was trained without a catalog")
-    catalog = catalog_from(args, model.category)
+    catalog = catalog_from(args, model.category, model)
     sessions = read_input(args)
     print(describe(sessions), file=sys.stderr)
     before, epochs = len(model), len(model.history)

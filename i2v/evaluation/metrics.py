@@ -37,6 +37,7 @@ class Scorer:
         self._is_repeat = np.isfinite(self._places(cases.queries))
         self._kinds = {"new": ~self._is_repeat, "repeat": self._is_repeat}
         self._kinds |= {name: bands[self._targets] == band for band, name in enumerate(BANDS)}
+        self._kinds["cold"] = bands[self._targets] < 0
 
     def task(self, rankings: dict[str, Lists], has_vector: np.ndarray) -> Task:
         """`rankings` are by method, the model's first; `has_vector` is by item."""

@@ -41,6 +41,7 @@ class Scores:
     middle: Estimate | None
     tail: Estimate | None
     coverage: float  # the share of the known items that were recommended at all
+    cold: Estimate | None = None  # recall of the targets that have no training event
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Task:
     def table(self, k: int) -> list[list[str]]:
         """A header, and a row for each method."""
         kinds = [*(("new", "repeat") if self.repeats else ()), *BANDS]
+        kinds += ["cold"] * any(scores.cold is not None for scores in self.methods.values())
         rows = [["", f"recall@{k} (95% interval)", "MRR", "NDCG", *kinds, "coverage"]]
         for name, scores in self.methods.items():
             figures = [getattr(scores, column) for column in ("mrr", "ndcg", *kinds)]

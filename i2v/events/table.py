@@ -48,6 +48,7 @@ class Request:
     separator: str | None = None
     encoding: str = "utf-8"
     quoted: bool | None = None
+    every_column: bool = False
 
     def __post_init__(self) -> None:
         for name in self.names:
@@ -59,9 +60,13 @@ class Request:
         return bool(word and self.where and re.search(rf"(?<!\w){word}(?!\w)", self.where.casefold()))
 
     def wanted(self, header: Sequence[str]) -> list[str]:
-        """The named columns, then the others that `where` mentions."""
+        """The named columns, then the others that are asked for or that `where` mentions."""
         named = {fold(name) for name in self.names}
-        extra = [name for name in header if fold(name) not in named and self.mentions(name)]
+        extra = [
+            name
+            for name in header
+            if fold(name) not in named and (self.mentions(name) or (self.every_column and fold(name)))
+        ]
         return list(dict.fromkeys([*self.names, *extra]))
 
 

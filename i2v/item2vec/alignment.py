@@ -34,4 +34,5 @@ def aligned(state: State, target: VectorStore) -> State:
     left, _, right = np.linalg.svd(agreement)
     rotation = (left @ right).astype(np.float32)
     vectors, context = (np.matmul(t, rotation, out=aligned_zeros(t.shape)) for t in (vectors, state.context))
-    return replace(state, store=VectorStore(items, vectors), context=context)
+    tower = state.tower and state.tower.rotated(rotation)
+    return replace(state, store=VectorStore(items, vectors), context=context, tower=tower)

@@ -1,8 +1,9 @@
 """The steps of a fit or an update: vocabulary, tables, epochs, co-visitations, final vectors."""
 
 import warnings
+from dataclasses import replace
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,17 +22,24 @@ from i2v.keys import Keys
 from i2v.machine import require_memory, thread_count
 from i2v.store import VectorStore
 from i2v.tables import aligned_zeros
-from i2v.training import Schedule, Table, Trainer
-from i2v.training.checkpoint import Checkpoint
-from i2v.training.epochs import run_epochs
+from i2v.training import Job, Schedule, Table, Trainer
+from i2v.training.checkpoint import Checkpoint, describe_data
+from i2v.training.epochs import History, run_epochs
 from i2v.training.trainer import derive_seed
+
+if TYPE_CHECKING:
+    from i2v.content.training import TowerTraining
+    from i2v.item2vec.cold import ColdStart
 
 Tables = tuple[np.ndarray, np.ndarray]  # input and context
 
 START_LENGTH = 0.8
+CONTENT_SHARE = (
+    0.5  # of a cold item's vector stays when it is trained: about the part that content has in a fit
+)
 _FIXED_BY_FIT = ("vector_size", "optimizer", "add_context", "covisits")
 _CHECKED_KEYS = 1000  # the most frequent new ones
-_NOT_IN_RESULT = ("workers", "progress")
+_NOT_IN_RESULT = ("workers", "progress", "content")  # a checkpoint knows the last by its features
 _OTHER_BYTES = 6 * WIDTH + 100  # for each item, beside its two rows
 
 
@@ -44,9 +52,22 @@ def fit(settings: SimpleNamespace, sessions: Sessions, catalog: Any, checkpoint:
     items, rows = Items.none().extended(sessions, settings.min_count)
     if len(sessions.tokens) <= len(sessions) and np.diff(sessions.offsets).max() < 2:
         raise nothing_to_learn(sessions.keys)
-    state = _train(settings, sessions, items, rows, catalog, checkpoint, None)
+    cold = None
+    if _uses_content(settings, catalog):
+        from i2v.item2vec.cold import ColdStart  # which loads SciPy and Arrow
+
+        cold = ColdStart(settings, items, catalog)
+        items = cold.items
+    state = _train(settings, sessions, items, rows, catalog, checkpoint, None, cold)
     warn_if_unlearned(items)
     return state
+
+
+def _uses_content(settings: SimpleNamespace, catalog: Any) -> bool:
+    """Unless told, not of a catalog that was read only for the column of category negatives."""
+    if catalog is None or settings.content is not None:
+        return catalog is not None and settings.content
+    return settings.category is None or len(getattr(catalog, "columns", ())) > 1
 
 
 def nothing_to_learn(keys: Keys) -> InputError:
@@ -81,6 +102,14 @@ def update(settings: SimpleNamespace, sessions: Sessions, catalog: Any, old: Sta
             )
     if not len(sessions.tokens):
         raise InputError("there are no sessions")
+    if (
+        catalog is not None
+        and settings.content is not False
+        and (settings.content or old.tower or not settings.category)
+    ):
+        from i2v.item2vec.cold import with_items
+
+        old = with_items(old, catalog, thread_count(settings.workers))
     known = old.store.items
     items, rows = known.extended(sessions, settings.min_count)
     new = np.flatnonzero((rows < 0) | (rows >= len(known)))
@@ -90,7 +119,8 @@ def update(settings: SimpleNamespace, sessions: Sessions, catalog: Any, old: Sta
                 f"the sessions have the key {key!r} where the model has {twin!r}: "
                 "give the ids the type that they had in training"
             )
-    return _train(settings, sessions, items, rows, catalog, None, old)
+    untrained = replace(items, learned=items.trained, placed=None)
+    return _train(settings, sessions, untrained, rows, catalog, None, old, None)
 
 
 def _train(
@@ -101,11 +131,11 @@ def _train(
     catalog: Any,
     checkpoint: PathLike | None,
     old: State | None,
+    cold: "ColdStart | None",
 ) -> State:
     """`items` has counted the sessions already. Only the rows of their items change."""
     require_room(len(items), settings.vector_size)
     threads = thread_count(settings.workers)
-    recorded = recorded_settings(settings)
     history = [] if old is None else old.history
     seed = settings.seed if old is None else derive_seed(settings.seed, "update", len(history))
     new_share = np.zeros(len(items), np.float32)  # of each row's events
@@ -125,21 +155,17 @@ def _train(
         new_share[present & ~items.learned] = 1
     squares = np.zeros((2, len(items)), np.float32) if settings.optimizer == "adagrad" else None
     if squares is not None and old is not None and old.squares is not None:
-        squares[:, : len(old.context)] = old.squares * old.store.items.learned
+        squares[:, : len(old.context)] = old.squares * old.store.items.trained
 
     # Absent items serve as negatives but stay put: nothing here would pull them back.
-    locks = None if present.all() else present.astype(np.float32)
+    locks = None if old is None or present.all() else present.astype(np.float32)
     tables = (
         Table(inputs, None if squares is None else squares[0]),
         Table(context, None if squares is None else squares[1], locks),
     )
     job = make_job(settings, sessions, rows, items.counts, tables, items.learned, catalog)
-    epochs = run_epochs(
-        Trainer(job),
-        Schedule(settings.epochs, settings.alpha, settings.min_alpha, seed),
-        settings.progress,
-        None if checkpoint is None else Checkpoint.of_job(checkpoint, job, recorded),
-    )
+    training = None if cold is None else cold.training
+    epochs = _run(job, training, settings, seed, checkpoint)
     del job
     history = history + [epoch | {"epoch": len(history) + epoch["epoch"]} for epoch in epochs]
 
@@ -148,8 +174,34 @@ def _train(
         covisits = Covisits.count(sessions, rows, len(items), baskets, habits.backward[0], threads)
     if old is not None:
         covisits = old.covisits.merged(covisits)
+    if training is not None:
+        training.add_content(inputs, threads)
+    placed = np.flatnonzero([] if old is None or old.store.items.placed is None else old.store.items.placed)
+    if old is not None:
+        warmed, placed = placed[items.learned[placed]], placed[~items.learned[placed]]
+        inputs[warmed] += CONTENT_SHARE * old.store.vectors[warmed]
     finish_vectors(settings, (inputs, context), items.learned, covisits, new_share, threads)
-    return State(VectorStore(items, inputs), context, squares, covisits, habits, trend, recorded, history)
+    tower, summary = (None, {}) if old is None else (old.tower, old.catalog_summary)
+    if old is not None:
+        inputs[placed], items = old.store.vectors[placed], items.with_placed(placed)
+    elif cold is not None:
+        items, tower, summary = cold.finish(inputs)
+    store = VectorStore(items, inputs)
+    recorded = recorded_settings(settings)
+    return State(store, context, squares, covisits, habits, trend, recorded, history, tower, summary)
+
+
+def _run(
+    job: Job, training: "TowerTraining | None", settings: SimpleNamespace, seed: int, path: PathLike | None
+) -> History:
+    job = job if training is None else replace(job, content=training.content)
+    checkpoint = None
+    if path is not None:
+        tables = job.tables() + ([] if training is None else [Table(training.field_weights)])
+        checkpoint = Checkpoint(path, tables, job.met, recorded_settings(settings) | describe_data(job))
+    schedule = Schedule(settings.epochs, settings.alpha, settings.min_alpha, seed)
+    runner = Trainer(job) if training is None else training.start(job)
+    return run_epochs(runner, schedule, settings.progress, checkpoint)
 
 
 def finish_vectors(

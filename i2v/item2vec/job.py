@@ -73,10 +73,8 @@ def _category_negatives(
                 f"category={settings.category!r} names a column of a catalog, and none was given"
             )
         by_token = catalog.categories(settings.category, sessions.keys)
-    elif catalog is not None:
-        raise InputError(
-            "training uses a catalog only for category negatives: name their column with category="
-        )
+    elif catalog is not None and settings.content is False:
+        raise InputError("with content=False a catalog serves only category negatives: give category=")
     if by_token is None and settings.category_negative:
         raise InputError("category_negative needs categories, from the log's category column or a catalog's")
     if by_token is None or settings.category_negative == 0:

@@ -16,6 +16,7 @@ from i2v.item2vec.recommender import Recommender
 from i2v.item2vec.settings import Settings
 from i2v.item2vec.state import State
 from i2v.keys import Key
+from i2v.machine import thread_count
 from i2v.store import ItemModel, Ranking
 
 
@@ -36,7 +37,8 @@ class Item2Vec(Settings, ItemModel):
         Args:
             sessions: What `read_sessions` or `read_events` returned, the path of a sessions file, or any
                 iterable of sequences of string or integer keys, which is read once.
-            catalog: What `read_catalog` returned, for the `category` setting.
+            catalog: What `read_catalog` returned. Items are then learned with their content, and those of
+                its items that have no events get vectors too.
             checkpoint: A file that is written after each epoch and on Ctrl-C or SIGTERM. If it exists,
                 training goes on from it.
         """
@@ -58,6 +60,17 @@ class Item2Vec(Settings, ItemModel):
         sessions = as_sessions(new_sessions)
         settings = self.resolved(int(old.store.items.counts.sum()) + len(sessions.tokens))
         self._adopt(fitting.update(settings, sessions, catalog, old))
+        return self
+
+    def add_items(self, catalog: Any) -> "Item2Vec":
+        """Give each untrained item of the catalog a vector from its content. No other vector changes.
+
+        A model that was fitted with a catalog needs the same columns. Any other takes the mean of the trained
+        items closest in content, so the catalog must also have those. `catalog_summary` says what was done.
+        """
+        from i2v.item2vec.cold import with_items
+
+        self._adopt(with_items(self.state, catalog, thread_count(self.workers)))
         return self
 
     def align_to(self, previous_model: ItemModel) -> "Item2Vec":
@@ -156,6 +169,11 @@ class Item2Vec(Settings, ItemModel):
     def history(self) -> list[dict[str, Any]]:
         """For each epoch: its mean `loss` for a pair, the `events` trained on, and its `seconds`."""
         return [] if self._store is None else self._state.history
+
+    @property
+    def catalog_summary(self) -> dict[str, Any]:
+        """What became of the latest catalog's items, and the weight that each field has learned."""
+        return self.state.catalog_summary
 
     def save(self, path: PathLike) -> None:
         """Write one file, atomically. `i2v.load` reads it."""

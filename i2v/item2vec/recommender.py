@@ -187,7 +187,10 @@ class Recommender:
 
     @cached_property
     def _prior(self) -> np.ndarray:
-        return (np.maximum(self._items.support, 1) ** POPULARITY * self._items.learned).astype(np.float32)
+        items, support = self._items, self._items.support
+        if items.placed is not None and items.trained.any():  # a new item may do as well as a typical one
+            support = np.where(items.placed, np.median(support[items.trained]), support)
+        return (np.maximum(support, 1) ** POPULARITY * items.learned).astype(np.float32)
 
     @cached_property
     def _lift(self) -> np.ndarray:
@@ -212,7 +215,7 @@ class Recommender:
         """A score is about the log of a probability over that of the negatives. Trained scores fall short of
         it, so only half of the negatives' is put back: all of it would let bestsellers fill every list."""
         logs = self._state.trained_with["ns_exponent"] / 2 * np.log(np.maximum(self._items.counts, 1))
-        return np.where(self._items.learned, logs, -np.inf).astype(np.float32)
+        return np.where(self._items.trained, logs, -np.inf).astype(np.float32)
 
 
 def _scaled(values: np.ndarray, total: float) -> np.ndarray:

@@ -66,6 +66,11 @@ class Settings(CheckedSettings):
     )
     category: str | None = setting(None, str, "the catalog's column for those; by default the log's own")
     progress: bool | None = setting(None, bool, "show a progress bar; by default in a terminal or notebook")
+    content: bool | None = setting(
+        None,
+        bool,
+        "learn from the catalog, and give its other items vectors; by default unless it has only categories",
+    )
 
     def resolved(self, events: int) -> SimpleNamespace:
         """The settings for a corpus of this many events, with the defaults filled in."""

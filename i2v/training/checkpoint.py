@@ -36,10 +36,6 @@ class Checkpoint:
         remove_leftovers(self._path)
         require_writable(self._path, sum(array.nbytes for array in self._arrays.values()))
 
-    @classmethod
-    def of_job(cls, path: PathLike, job: Job, settings: dict[str, Any]) -> "Checkpoint":
-        return cls(path, job.tables(), job.met, settings | describe_data(job))
-
     def save(self, progress: Progress, history: list[dict[str, Any]]) -> None:
         meta = {"identity": self._identity, "progress": asdict(progress), "history": history}
         model_file.write(self._path, model_file.Stored(KIND, meta, self._arrays))
@@ -65,9 +61,9 @@ class Checkpoint:
         differences = [
             f"its {name.removesuffix(' digest')} are different"
             if name.endswith(" digest")
-            else f"{name} was {theirs.get(name)!r} and is {value!r}"
-            for name, value in self._identity.items()
-            if theirs.get(name) != value
+            else f"{name} was {theirs.get(name)!r} and is {self._identity.get(name)!r}"
+            for name in self._identity | theirs
+            if theirs.get(name) != self._identity.get(name)
         ]
         if differences:
             raise InputError(
@@ -86,6 +82,8 @@ def describe_data(job: Job) -> dict[str, Any]:
         "categories": (job.categories,),
         "times": () if sessions.max_span is None else (sessions.times,),
     }
+    if job.content is not None:
+        parts["item features"] = (*job.content.features, job.content.weights)
     described: dict[str, Any] = {"the number of events": len(sessions.tokens), "max_span": sessions.max_span}
     for name, arrays in parts.items():
         digest = hashlib.sha256()

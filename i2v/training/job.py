@@ -29,6 +29,16 @@ class Table:
     frozen: bool = False  # never written, so it may be read-only
 
 
+@dataclass(frozen=True)
+class Content:
+    """Features, whose weighted sum joins an item's own input or takes its place."""
+
+    table: Table
+    features: Lists  # by row: rows of the table
+    weights: np.ndarray  # float32, beside features.values; 0 leaves one out. They may change between epochs
+    chance: float  # that an event uses them; half of those that do leave out the item's own row
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     sessions: Sessions
@@ -66,6 +76,7 @@ class Job:
     categories: np.ndarray | None = None  # int32 (rows): a group of category_noise, or -1
     category_noise: Sampler | None = None
     category_negative: float = 0.0  # for each pair
+    content: Content | None = None
 
     met: np.ndarray | None = None  # bool (rows): set for rows that get trained with a different row
     wants_loss: bool = True
@@ -74,6 +85,6 @@ class Job:
     deterministic: bool = False
 
     def tables(self) -> list[Table]:
-        return [
-            table for table in (self.inputs, self.outputs, self.tree, self.tag_table) if table is not None
-        ]
+        features = None if self.content is None else self.content.table
+        tables = self.inputs, self.outputs, self.tree, self.tag_table, features
+        return [table for table in tables if table is not None]

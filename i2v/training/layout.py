@@ -64,13 +64,15 @@ def lay_out(job: Job, inference: bool = False) -> Layout:
     max_tags = 0
     if job.tags is not None and not job.tags_predict:
         max_tags = job.tag_count if job.model == "concat" else longest(job.tags.offsets)
+    if job.content is not None:
+        max_tags = longest(job.content.features.offsets)
     if inference:  # one document's vector must not depend on the others, so nothing here may
         threads = min(threads, -(-len(sessions) // 8))
         tiles = _Tiles(2, 2, 32) if job.tags_predict else _Tiles(4, 4, 16)
         lane_events, round_lanes = 1024, 0
     else:
         tiles = _tiles(job, reach)
-        lane_events, round_lanes = _lanes(job, reach, threads)
+        lane_events, round_lanes = _lanes(job, 2 * reach + max_tags * bool(job.content), threads)
         threads = min(threads, -(-events // lane_events), round_lanes or threads)
     return Layout(
         instruction_set=instruction_set(),
@@ -113,7 +115,7 @@ def _tiles(job: Job, reach: int) -> _Tiles:
     return _Tiles(24, 48, negatives, reuse=2) if negatives <= 12 else _Tiles(24, 32, negatives)
 
 
-def _lanes(job: Job, reach: int, threads: int) -> tuple[int, int]:
+def _lanes(job: Job, event_rows: int, threads: int) -> tuple[int, int]:
     """The events in a lane, and the lanes in a round. Lanes do not see each other's private rows, so together
     they must be a small part of the corpus, and must not go over the whole vocabulary many times."""
     events, rows = len(job.sessions.tokens), len(job.inputs.values)
@@ -124,7 +126,7 @@ def _lanes(job: Job, reach: int, threads: int) -> tuple[int, int]:
         lane_events = 1 << 12
     # A lane cannot be interrupted, so keep it under about 10^9 multiplications.
     cost = (
-        (2 * reach + 32) * (job.negative + 1 if job.kernel == "classic" else 1) * job.inputs.values.shape[1]
+        (event_rows + 32) * (job.negative + 1 if job.kernel == "classic" else 1) * job.inputs.values.shape[1]
     )
     return _clamp((1 << 28) // max(1, cost) // max(1, round_lanes // 4), 1, lane_events), round_lanes
 

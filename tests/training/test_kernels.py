@@ -8,7 +8,7 @@ import pytest
 
 from i2v.corpus import Sessions
 from i2v.keys import Keys
-from i2v.training import Job, Lists, Progress, Schedule, Table, Trainer, noise_sampler
+from i2v.training import Content, Job, Lists, Progress, Schedule, Table, Trainer, noise_sampler
 from i2v.training.layout import lay_out
 
 SESSIONS = [[0, 1, 2, 1, 3], [4], [5, 0, 6, 6]]
@@ -190,6 +190,27 @@ def check_one_pair_at_a_time(job):
 
 def classic_job(size, **settings):
     return make_job(size, kernel="classic", rows=PADDING + 2, **settings)
+
+
+@pytest.mark.parametrize("kernel", ["tile", "classic"])
+@pytest.mark.parametrize("size", [5, 100, 128])
+def test_content_joins_or_replaces_the_input(instruction_set, kernel, size):
+    """One event predicts another, from its own row, its features or both."""
+    weights, seen = np.float32([0.8, 0, 0.3]), set()
+    for seed in range(16):
+        job = make_job(size, sessions=[[0, 1]], rows=PADDING + 2, forward_only=True, decay=0.2, kernel=kernel)
+        features = Table(job.inputs.values[2:5].copy())
+        job = replace(job, content=Content(features, lists([[0, 1, 2]] + [[]] * (PADDING + 1)), weights, 0.6))
+        own, table = job.inputs.values[0].copy(), features.values.copy()
+        outputs = job.outputs.values[[1, PADDING + 1]].copy()
+        train(job, 1e-3, seed)
+        steps = np.vstack([job.inputs.values[0] - own, features.values - table]) / 1e-3
+        seen.add(used := (steps[0].any(), steps[1].any()))
+        hidden = used[0] * own + used[1] * weights @ table
+        error = ([1, 0] - [1, job.negative] / (1 + np.exp(-outputs @ hidden))) @ outputs
+        expected = np.vstack([used[0] * (error - 0.2 * own), used[1] * weights[:, None] * error])
+        np.testing.assert_allclose(steps, expected, atol=0.03 * np.abs(expected).max())
+    assert seen == {(True, False), (False, True), (True, True)}
 
 
 def test_tile_matches_the_oracle_at_every_dimension(instruction_set):
