@@ -21,8 +21,8 @@ INLINE size_t change_bytes(size_t width) { return sizeof(row_change) + width; }
 /* These two write records to `out`, and return their number, or -1 if there is no memory. */
 int64_t pack_changes(const row_table *start, const row_table *trained, int64_t first, int64_t end, char *out);
 
-/* Merges several replicas' changes in the order of the lists, which it uses up. */
-int64_t merge_changes(change_list *lists, int n_lists, size_t width, char *out);
+/* Merges several replicas' changes to `start`, in the order of the lists, which it uses up. */
+int64_t merge_changes(change_list *lists, int n_lists, const row_table *start, char *out);
 
 /* Moves the named rows of `start`, and sets those of `trained` equal to them. */
 void apply_changes(change_list list, const row_table *start, const row_table *trained);

@@ -6,31 +6,35 @@ cdef extern from "changes.h" nogil:
         const char *end
     size_t change_bytes(size_t)
     int64_t c_pack_changes "pack_changes"(const row_table *, const row_table *, int64_t, int64_t, char *)
-    int64_t c_merge_changes "merge_changes"(change_list *, int, size_t, char *)
+    int64_t c_merge_changes "merge_changes"(change_list *, int, const row_table *, char *)
     void c_apply_changes "apply_changes"(change_list, const row_table *, const row_table *)
 
 
-cdef int take_replicas(start, trained, row_table *views) except -1:
-    """Two Tables of one shape. The caller keeps them alive."""
-    cdef float[:, ::1] values
+cdef row_table view_of(table) except *:
+    """The caller keeps the Table alive."""
+    cdef float[:, ::1] values = table.values
     cdef float[::1] squares
-    cdef int i
+    cdef row_table view = row_table(&values[0, 0], NULL, NULL, values.shape[0], 0, values.shape[1], False)
+    if table.squares is not None:
+        squares = table.squares
+        require(squares.shape[0] == values.shape[0], "each row needs Adagrad's state")
+        view.squares = &squares[0]
+    return view
+
+
+cdef int take_replicas(start, trained, row_table *views) except -1:
     require(start.values.shape == trained.values.shape, "the tables differ in shape")
     require((start.squares is None) == (trained.squares is None), "the tables differ in their optimiser")
     require(not np.may_share_memory(start.values, trained.values), "the tables overlap")
-    for i, table in enumerate((start, trained)):
-        values = table.values
-        views[i] = row_table(&values[0, 0], NULL, NULL, values.shape[0], 0, values.shape[1], False)
-        if table.squares is not None:
-            squares = table.squares
-            require(squares.shape[0] == values.shape[0], "each row needs Adagrad's state")
-            views[i].squares = &squares[0]
+    views[0], views[1] = view_of(start), view_of(trained)
     return 0
 
 
-cdef change_list take_changes(const uint8_t[:, ::1] records, size_t width) except *:
+cdef change_list take_changes(changes, const row_table *table) except *:
+    cdef const uint8_t[:, ::1] records = changes
     cdef const char *first = <const char *>&records[0, 0]
-    require(<size_t>records.shape[1] == change_bytes(width), "the changes are of another width")
+    require(<size_t>records.shape[1] == change_bytes(table.width), "the changes are of another width")
+    require_within(changes[:, :4].flatten().view(np.int32), 0, table.n_rows, "changed rows")
     return change_list(first, first + records.shape[0] * records.shape[1])
 
 
@@ -53,18 +57,19 @@ def pack_changes(start, trained, int64_t first, int64_t end):
     return first_records(records, n)
 
 
-def merge_changes(list lists, size_t width):
-    """One change for each row that any of the lists names."""
+def merge_changes(list lists, start):
+    """One change for each row of the Table `start` that any of the lists names."""
     cdef change_list views[MAX_THREADS]
+    cdef row_table table = view_of(start)
     cdef int i, n_lists = len(lists)
     cdef int64_t n
-    require(0 < n_lists <= MAX_THREADS and 0 < width <= WIDEST_ROW, "a size is out of range")
+    require(0 < n_lists <= MAX_THREADS, "the number of lists is out of range")
     for i in range(n_lists):
-        views[i] = take_changes(lists[i], width)
-    records = np.empty((sum(map(len, lists)), change_bytes(width)), np.uint8)
+        views[i] = take_changes(lists[i], &table)
+    records = np.empty((sum(map(len, lists)), change_bytes(table.width)), np.uint8)
     cdef char *out = <char *><size_t>records.ctypes.data
     with nogil:
-        n = c_merge_changes(views, n_lists, width, out)
+        n = c_merge_changes(views, n_lists, &table, out)
     return first_records(records, n)
 
 
@@ -72,7 +77,6 @@ def apply_changes(changes, start, trained):
     """Move rows of the Table `start`, and set the same rows of `trained` equal to them."""
     cdef row_table views[2]
     take_replicas(start, trained, views)
-    cdef change_list view = take_changes(changes, views[0].width)
-    require_within(changes[:, :4].flatten().view(np.int32), 0, views[0].n_rows, "changed rows")
+    cdef change_list view = take_changes(changes, &views[0])
     with nogil:
         c_apply_changes(view, &views[0], &views[1])

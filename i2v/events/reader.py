@@ -23,6 +23,8 @@ from i2v.events.sources import open_table
 from i2v.keys import Key
 from i2v.machine import thread_count
 
+_EXCLUDED = "excluded item"
+
 
 def read_events(
     source: Any,
@@ -111,7 +113,7 @@ def read_events(
         if category is not None:
             categories = commonest_categories(database.batches(log.category_counts()).read_all(), encoder)
     sessions, _ = collected(collector, encoder, categories, reading.span, threads)
-    summary = summary_of(table.name, read, [dropped, sessions.summary["dropped"]], len(sessions.tokens))
+    summary = summary_of(table.name, read, [dropped], sessions.summary["dropped"], len(sessions.tokens))
     return replace(sessions, summary=sessions.summary | summary | case_twins(sessions.keys))
 
 
@@ -128,7 +130,7 @@ def collected(
 ) -> tuple[Sessions, np.ndarray | None]:
     """The sessions, and each one's user if the collector was not to judge users."""
     old_tokens, arrays = collector.finish(len(encoder.keys), threads)
-    dropped = {"excluded item": collector.excluded, **dict(sorted(collector.dropped.items()))}
+    dropped = {_EXCLUDED: collector.excluded, **collector.dropped}
     notes = {"tied_events": arrays["tied"], "shared_sessions": collector.shared_sessions}
     sessions = Sessions(
         encoder.keys.take(old_tokens),
@@ -144,10 +146,12 @@ def collected(
     return sessions, arrays.get("person")
 
 
-def summary_of(name: str, read: int, drops: Iterable[dict[str, int]], kept: int) -> dict[str, Any]:
-    """The account of a log's rows, of which some must be left."""
+def summary_of(
+    name: str, read: int, filtered: Iterable[dict[str, int]], cleaned: dict[str, int], kept: int
+) -> dict[str, Any]:
+    """The account of a log's rows: those that each file's conditions dropped, then the sessions' rules."""
     counts: Counter[str] = Counter()
-    for dropped in drops:
+    for dropped in (*filtered, {_EXCLUDED: 0}, dict(sorted(cleaned.items()))):
         counts.update(dropped)
     if not kept:
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in (+counts).items())
