@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import wraps
 from threading import Lock, RLock
 from typing import Any, TypeVar, cast
@@ -23,14 +24,18 @@ _forget_locks()
 os.register_at_fork(after_in_child=_forget_locks)  # the threads that held them are not in the child
 
 
+def changing(model: object) -> AbstractContextManager[Any]:
+    """Entering it waits while another thread is changing the same model."""
+    with _registry:
+        return _locks.setdefault(id(model), RLock())
+
+
 def exclusive(method: Method) -> Method:
-    """Makes a method wait while another thread is in any such method of the same object."""
+    """Runs a whole method within `changing`."""
 
     @wraps(method)
     def locked(self: object, *args: Any, **kwargs: Any) -> Any:
-        with _registry:
-            lock = _locks.setdefault(id(self), RLock())
-        with lock:
+        with changing(self):
             return method(self, *args, **kwargs)
 
     return cast(Method, locked)

@@ -8,6 +8,7 @@ import numpy as np
 from i2v import model_file
 from i2v.corpus import as_sessions
 from i2v.errors import InputError, UnknownItemError
+from i2v.exclusive import changing
 from i2v.files import PathLike, require_writable
 from i2v.filters import Filters
 from i2v.item2vec import fitting
@@ -46,7 +47,8 @@ class Item2Vec(Settings, ItemModel):
         if checkpoint is not None:
             require_writable(checkpoint)
         sessions = as_sessions(sessions)
-        self._adopt(fitting.fit(self.resolved(len(sessions.tokens)), sessions, catalog, checkpoint))
+        with changing(self):
+            self._adopt(fitting.fit(self.resolved(len(sessions.tokens)), sessions, catalog, checkpoint))
         return self
 
     def update(self, new_sessions: Any, catalog: Any = None) -> "Item2Vec":
@@ -55,11 +57,12 @@ class Item2Vec(Settings, ItemModel):
         Old items keep their rows, and those that do not occur keep their vectors exactly. If it fails or is
         interrupted, the model stays as it was. The arguments are those of `fit`.
         """
-        old = self.state
-        self.settings()
-        sessions = as_sessions(new_sessions)
-        settings = self.resolved(int(old.store.items.counts.sum()) + len(sessions.tokens))
-        self._adopt(fitting.update(settings, sessions, catalog, old))
+        with changing(self):
+            old = self.state
+            self.settings()
+            sessions = as_sessions(new_sessions)
+            settings = self.resolved(int(old.store.items.counts.sum()) + len(sessions.tokens))
+            self._adopt(fitting.update(settings, sessions, catalog, old))
         return self
 
     def add_items(self, catalog: Any) -> "Item2Vec":
@@ -70,7 +73,8 @@ class Item2Vec(Settings, ItemModel):
         """
         from i2v.item2vec.cold import with_items
 
-        self._adopt(with_items(self.state, catalog, thread_count(self.workers)))
+        with changing(self):
+            self._adopt(with_items(self.state, catalog, thread_count(self.workers)))
         return self
 
     def align_to(self, previous_model: ItemModel) -> "Item2Vec":
@@ -80,7 +84,8 @@ class Item2Vec(Settings, ItemModel):
         """
         if not isinstance(previous_model, ItemModel):
             raise InputError(f"align_to takes a model of items, not a {type(previous_model).__name__}")
-        self._adopt(aligned(self.state, previous_model.store))
+        with changing(self):
+            self._adopt(aligned(self.state, previous_model.store))
         return self
 
     def recommend(
@@ -177,8 +182,9 @@ class Item2Vec(Settings, ItemModel):
 
     def save(self, path: PathLike) -> None:
         """Write one file, atomically. `i2v.load` reads it."""
-        meta = {"settings": self.settings(), **self.state.meta()}
-        model_file.write(path, model_file.Stored("Item2Vec", meta, self.state.arrays()))
+        state = self.state  # another thread may adopt a new one meanwhile
+        meta = {"settings": self.settings(), **state.meta()}
+        model_file.write(path, model_file.Stored("Item2Vec", meta, state.arrays()))
 
     @classmethod
     def from_stored(cls, stored: model_file.Stored) -> "Item2Vec":

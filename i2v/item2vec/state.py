@@ -8,12 +8,15 @@ import numpy as np
 
 from i2v.covisits import Covisits
 from i2v.item2vec.habits import Habits
+from i2v.item2vec.settings import Settings
 from i2v.item2vec.trend import Trend
 from i2v.items import Items, stored_array
 from i2v.store import VectorStore
 
 if TYPE_CHECKING:
     from i2v.content.tower import Tower
+
+_READ_LATER = ("add_context", "covisits", "ns_exponent", "optimizer", "seed")  # by queries and updates
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,9 @@ class State:
 
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> "State":
+        Settings(**meta["trained_with"])  # which checks them
+        if lacking := [name for name in _READ_LATER if meta["trained_with"].get(name) is None]:
+            raise ValueError(f"it does not say which {lacking[0]} it was trained with")
         items = Items.from_arrays(arrays)
         shape = len(items), meta["trained_with"]["vector_size"]
         tower = None

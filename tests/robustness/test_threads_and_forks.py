@@ -33,7 +33,6 @@ class Overlapping:
         return lambda: self.reading.wait() and call()
 
 
-@pytest.mark.xfail(strict=True, reason="Item2Vec.update is not yet exclusive")
 def test_two_updates_at_once_are_both_kept(shelves):
     model = i2v.Item2Vec(8, epochs=1).fit(shelves(100))
     first = Overlapping([["tent", 1]])
