@@ -10,6 +10,7 @@ import numpy as np
 from i2v.errors import InputError
 from i2v.exclusive import exclusive
 from i2v.files import PathLike
+from i2v.machine import thread_count
 from i2v.models.corpora import Corpus
 from i2v.models.encoding import Encoded
 from i2v.models.network import locked_table, require_count
@@ -87,7 +88,14 @@ class Fitting(Vocabulary):
             logger.warning("Effective 'alpha' higher than previous training cycles: each train() starts anew")
         if self.hs and self.negative:
             logger.warning("Both hierarchical softmax and negative sampling are activated. Both are trained")
-        totals = self._fit(corpus, list(callbacks or ()), (total_examples, total_words), report_delay)
+        readers = (
+            1
+            if corpus_file is None or self.deterministic
+            else thread_count(max(self.workers or 0, 0) or None)
+        )
+        totals = self._fit(
+            corpus, list(callbacks or ()), (total_examples, total_words), report_delay, readers
+        )
         return None if self._TAGGED else totals
 
     def _fit(
@@ -96,6 +104,7 @@ class Fitting(Vocabulary):
         callbacks: list[Any],
         announced: tuple[int | None, int | None],
         report_delay: float,
+        readers: int,
     ) -> tuple[int, int]:
         def notify(event: str) -> None:
             for callback in callbacks:
@@ -117,7 +126,7 @@ class Fitting(Vocabulary):
                 _check_size(encoded, *announced)
                 _require_finite(job, "so they cannot be trained")
                 first_tags = _TagWatch(job)
-            schedule = self._schedule(epoch, epochs, trainer.events)
+            schedule = self._schedule(epoch, epochs, trainer.events, readers)
             trained += self._run_epoch(trainer, schedule, epoch, report_delay)
             read += trainer.events
             if callbacks or epoch == epochs - 1:
@@ -142,11 +151,16 @@ class Fitting(Vocabulary):
         self._make_trainable()
         return replace(self._job(encoded), inputs=locked_table(self.wv), wants_loss=bool(self.compute_loss))
 
-    def _schedule(self, epoch: int, epochs: int, words: int) -> Schedule:
-        """One epoch's. gensim holds the rate through each batch, so it ends where the last batch begins."""
+    def _schedule(self, epoch: int, epochs: int, words: int, readers: int) -> Schedule:
+        """One epoch's. gensim holds the rate through each batch, so it ends where the last batch begins.
+
+        Each of its readers of a `corpus_file` goes by its own words, and so through only its share of the
+        epoch's fall. Users' rates and epochs are tuned to that.
+        """
         whole = Schedule(epochs, max(self.alpha, self.min_alpha), self.min_alpha, 0)
         start, end = whole.rate(epoch), whole.rate(epoch + 1)
-        last_batch = min(1, max(self.batch_words, 0) / max(words, 1))
+        end += (start - end) * (1 - 1 / readers)
+        last_batch = min(1, max(self.batch_words, 0) * readers / max(words, 1))
         seed = int(self.random.randint(2**63, dtype=np.int64))
         return Schedule(1, start, end + (start - end) * last_batch, seed)
 

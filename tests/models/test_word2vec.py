@@ -349,3 +349,11 @@ def test_one_epoch_of_walks_on_a_small_graph_loses_little_to_threads(mode, paral
     assert together.get_latest_training_loss() < 1.2 * alone.get_latest_training_loss()
     nearest = [[key for key, _ in together.wv.most_similar(node, topn=20)] for node in range(160)]
     assert (groups[nearest] == groups[:, None]).mean() > 0.9
+
+
+@pytest.mark.parametrize(("deterministic", "share"), [(False, 0.25), (True, 1)])
+def test_each_reader_of_a_file_goes_through_its_share_of_the_rates(write_lines, deterministic, share):
+    path = write_lines([["a", "b"]] * 100)
+    settings = {"alpha": 0.1, "min_alpha": 0, "epochs": 1, "batch_words": 1, "deterministic": deterministic}
+    model = Word2Vec(corpus_file=path, workers=4, sample=0, **settings)
+    assert model.min_alpha_yet_reached == pytest.approx(0.1 * (1 - share), abs=1e-3)
