@@ -1,4 +1,5 @@
 import copy
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -200,3 +201,20 @@ def test_a_catalog_read_only_for_category_negatives_adds_no_items(shop):
     assert "p0" not in shop.fit("tags", "title", category="tags", content=False)
     assert "p0" in shop.fit("tags", "title", category="tags")
     assert "p0" in shop.fit("tags", category="tags", content=True)
+
+
+SAVED_CATALOG = {
+    "item": ["a", "b", "c", "d", "new"],
+    "title": ["Thé vert 绿茶", "Green teapot", "Steel nail", "Claw hammer", "the VERT pot 茶"],
+    "tags": [["Tea"], ["Tea", "Gift"], ["DIY"], ["DIY"], ["gift"]],
+    "price": [3.0, 20.0, 0.1, 12.0, 9.0],
+    "image": [[1.0, 0.0], [0.9, 0.2], [0.0, 1.0], [0.1, 0.8], [1.0, 0.1]],
+}
+
+
+def test_a_saved_tower_still_reads_content_as_it_did():
+    model = i2v.load(Path(__file__).parent.parent / "saved/version-1/item2vec-tower.i2v")
+    table = SAVED_CATALOG | {"item": ["a", "b", "c", "d", "again"]}
+    columns = {"text": "title", "categorical": "tags", "numeric": "price", "vectors": "image"}
+    model.add_items(i2v.read_catalog(table, item="item", **columns))
+    np.testing.assert_allclose(model["again"], model["new"], atol=1e-6)
