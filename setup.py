@@ -39,4 +39,19 @@ search = Extension(
     libraries=["m"],
 )
 
-setup(ext_modules=cythonize([core, word2vec_text, search], build_dir="build/cython", language_level=3))
+bayes = Extension(
+    "i2v._bayes",
+    sources=[
+        "i2v/_bayes.pyx",
+        "csrc/alias.c",
+        "csrc/common.c",
+        "csrc/parallel.c",
+        *sorted(glob("csrc/bayes/*.c")),
+    ],
+    depends=sorted(glob("csrc/*.h") + glob("csrc/bayes/*.h")),
+    include_dirs=["csrc", "csrc/bayes"],
+    extra_compile_args=core.extra_compile_args,
+    libraries=["m", "pthread"],
+)
+
+setup(ext_modules=cythonize([core, word2vec_text, search, bayes], build_dir="build/cython", language_level=3))

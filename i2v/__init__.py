@@ -10,7 +10,8 @@ from i2v.item2vec import Item2Vec
 from i2v.loading import load
 
 if TYPE_CHECKING:
-    from i2v import models, utils
+    from i2v import distributed, models, utils
+    from i2v.bayes import BayesianParagraphVectors, BayesianSkipGram
     from i2v.catalog import Catalog, read_catalog
     from i2v.evaluation import evaluate, split
     from i2v.events import read_events
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "BayesianParagraphVectors",
+    "BayesianSkipGram",
     "Catalog",
     "I2vError",
     "InputError",
@@ -26,6 +29,7 @@ __all__ = [
     "ModelFileError",
     "Sessions",
     "UnknownItemError",
+    "distributed",
     "evaluate",
     "load",
     "models",
@@ -39,8 +43,10 @@ __all__ = [
 ]
 
 # Imported on first use, so that `import i2v` stays quick.
-_LAZY_MODULES = ("models", "utils")
+_LAZY_MODULES = ("distributed", "models", "utils")
 _LAZY_NAMES = {
+    "BayesianParagraphVectors": "bayes",
+    "BayesianSkipGram": "bayes",
     "Catalog": "catalog",
     "read_catalog": "catalog",
     "read_events": "events",

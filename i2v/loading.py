@@ -24,6 +24,10 @@ def load(path: PathLike, mmap: bool = False) -> Any:
     try:
         if stored.kind == "Item2Vec":
             return Item2Vec.from_stored(stored)
+        if stored.kind in ("BayesianSkipGram", "BayesianParagraphVectors"):
+            from i2v import bayes
+
+            return getattr(bayes, stored.kind).from_stored(stored)
         if stored.kind in ("KeyedVectors", "Word2Vec", "Doc2Vec"):
             from i2v.models.persistence import from_stored
 

@@ -71,9 +71,12 @@ def filters_from(args: argparse.Namespace, model: ItemModel) -> dict[str, Any]:
     return filters
 
 
-def print_ranking(ranking: Ranking, as_json: bool) -> None:
+def print_ranking(ranking: Ranking, as_json: bool, **further: list[float]) -> None:
+    """`further` are columns of numbers to follow the score."""
+    columns = {"score": [score for _, score in ranking], **further}
+    rows = [(key, {name: columns[name][at] for name in columns}) for at, (key, _) in enumerate(ranking)]
     if as_json:
-        print(json.dumps([{"item": key, "score": score} for key, score in ranking]))
+        print(json.dumps([{"item": key, **numbers} for key, numbers in rows]))
         return
-    for key, score in ranking:
-        print(key if str(key).isprintable() else repr(key), f"{score:.4f}", sep="\t")
+    for key, numbers in rows:
+        print(key if str(key).isprintable() else repr(key), *(f"{x:.4f}" for x in numbers.values()), sep="\t")

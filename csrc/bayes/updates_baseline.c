@@ -1,0 +1,2 @@
+#define KERNEL_NAME bayes_baseline
+#include "updates.h"
