@@ -3,7 +3,7 @@
     recall   `similar` on the session sets, with i2v's merge and with plain averaging
     speed    two workers of one thread against one thread, with the bytes that they send
 
-The data is credited in workloads.py. Bytes are those of the loopback interface, so nothing else should use it.
+The data is credited in workloads.py. Bytes are counted on loopback, so nothing else should use it.
 """
 
 import argparse
@@ -49,7 +49,7 @@ def average_instead() -> None:
 
 def recall(workloads: Workloads, args: argparse.Namespace) -> None:
     def score(name: str, model: i2v.Item2Vec) -> float:
-        return similar_recall(list(model.keys), model.vectors, workloads.steps(name))
+        return float(similar_recall(list(model.keys), model.vectors, workloads.steps(name)))
 
     settings = {"workers": 1, "seed": args.seed, "optimizer": args.optimizer, "progress": False}
     alone = {name: score(name, i2v.Item2Vec(**settings).fit(workloads.path(name))) for name in args.sets}
@@ -107,7 +107,8 @@ def speed(workloads: Workloads, args: argparse.Namespace) -> None:
     def report(label: str, model: i2v.Item2Vec, seconds: float) -> None:
         epochs = ", ".join(f"{epoch['seconds']:.1f}" for epoch in model.history)
         print(
-            f"{label}: {model.history[0]['events']:,} events, {len(model):,} items, {seconds:.1f} s; epochs {epochs}"
+            f"{label}: {model.history[0]['events']:,} events, {len(model):,} items, "
+            f"{seconds:.1f} s; epochs {epochs}"
         )
         if args.check:
             print(f"  recall {similar_recall(list(model.keys), model.vectors, workloads.steps('full')):.4f}")
@@ -133,9 +134,7 @@ def speed(workloads: Workloads, args: argparse.Namespace) -> None:
                 f"  {label}:",
                 ", ".join(f"{seconds:.1f} s and {sent / 1e6:,.0f} MB" for seconds, sent in calls),
             )
-        print(
-            f"  peak of a worker: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9:.2f} GB"
-        )
+        print(f"  a worker's peak: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024e-9:.2f} GB")
 
 
 if __name__ == "__main__":
@@ -144,7 +143,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("part", choices=["recall", "speed"])
     parser.add_argument("--shared", type=Path, required=True)
-    parser.add_argument("--folder", type=Path, default=Path("build/workloads"), help="keeps generated files")
+    parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="keeps generated files")
     parser.add_argument(
         "--workers", type=int, nargs="+", help="recall: 2 4 8; speed: 1 2, where 1 is no cluster"
     )

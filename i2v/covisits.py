@@ -15,7 +15,7 @@ WIDTH = 32  # 196 bytes an item
 FULL_SHARE = 65535
 _SAMPLED_STEPS = 1 << 20
 _BYTES_AT_ONCE = 1 << 25
-_MERGED_AT_ONCE = 1 << 14
+_MERGED_AT_ONCE = 1 << 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,9 @@ class Covisits:
         return cls(
             np.zeros((n_rows, 1), np.int32), np.zeros((n_rows, 1), np.uint16), np.zeros(n_rows, np.float32)
         )
+
+    def __sizeof__(self) -> int:
+        return sum(array.nbytes for array in self.arrays().values())
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {f"covisit_{name}": array for name, array in vars(self).items()}
@@ -98,14 +101,20 @@ class Covisits:
 
 def _strongest(neighbours: np.ndarray, shares: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Joins the entries of a list that name one row, of which there are at most two, and keeps the best."""
-    order = np.argsort(np.where(shares > 0, neighbours, -1), axis=1)
-    neighbours, shares = (np.take_along_axis(table, order, 1) for table in (neighbours, shares))
-    twice = (neighbours[:, 1:] == neighbours[:, :-1]) & (shares[:, :-1] > 0)
-    shares[:, :-1] += shares[:, 1:] * twice
-    shares[:, 1:] *= ~twice
-    order = np.argsort(-shares, axis=1, kind="stable")[:, :width]
-    neighbours, shares = (np.take_along_axis(table, order, 1) for table in (neighbours, shares))
+    neighbours, shares = _sorted_pairs(neighbours * (shares > 0), shares.astype(np.float32))
+    twice = neighbours[:, 1:] == neighbours[:, :-1]  # empty entries name row 0, and come before its own
+    shares[:, 1:] += shares[:, :-1] * twice
+    shares[:, :-1] *= ~twice
+    shares, reversed_rows = (table[:, : -width - 1 : -1] for table in _sorted_pairs(shares, ~neighbours))
+    neighbours = ~reversed_rows  # so that lower rows won ties
     return neighbours * (shares > 0), np.clip(np.rint(shares), shares > 0, FULL_SHARE)
+
+
+def _sorted_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sorts each row of two 32-bit tables by their bits, as one table of 64: far faster than argsort."""
+    pairs = first.view(np.uint32).astype(np.uint64) << 32 | second.view(np.uint32)
+    pairs.sort(axis=1)
+    return (pairs >> 32).astype(np.uint32).view(first.dtype), pairs.astype(np.uint32).view(second.dtype)
 
 
 def reversibility(sessions: Sessions) -> float:

@@ -39,6 +39,10 @@ class Sessions:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    def __sizeof__(self) -> int:
+        """Of the arrays. Dask decides by it what is cheap to move."""
+        return sum(value.nbytes for value in list(vars(self).values()) if isinstance(value, np.ndarray))
+
     def __repr__(self) -> str:
         return f"<Sessions: {len(self):,} sessions, {len(self.tokens):,} events, {len(self.keys):,} items>"
 

@@ -21,6 +21,7 @@ from i2v.distributed.sources import Source, source_of
 from i2v.distributed.trainer import ClusterCheckpoint, ClusterTrainer
 from i2v.distributed.weights import Weights, replica_bytes
 from i2v.errors import InputError
+from i2v.events.items import case_twins
 from i2v.files import PathLike, require_writable
 from i2v.item2vec import Item2Vec, fitting
 from i2v.item2vec.state import State
@@ -103,7 +104,7 @@ def _refuse_unsupported(model: Any, workers: Any, catalog: Any) -> None:
         isinstance(workers, Integral) and not isinstance(workers, bool) and 1 <= int(workers) <= THREAD_LIMIT
     ):
         raise InputError(f"workers must be a whole number from 1 to {THREAD_LIMIT:,}, not {workers!r:.60}")
-    if catalog is not None or model.category is not None:
+    if catalog is not None or model.category is not None or model.content:
         raise InputError(
             "a catalog is not supported across machines; category negatives can use a column of the log"
         )
@@ -123,6 +124,8 @@ def _check_workers(cluster: Cluster, check: Callable[..., None], *args: Any) -> 
 def _read(cluster: Cluster, source: Source, count: int, min_count: int) -> tuple[Shards, Corpus]:
     parts = source.read(cluster, count)
     shards = make_shards(cluster, parts, count, min_count)
+    if not parts.in_order:  # an event log, whose summary notes ids that differ only in case
+        parts.summary |= cluster.result(cluster.submit(_case_twins, shards.vocabulary))
     sums = {
         name: sum(getattr(part, name) for part in parts.extents)
         for name in ("sessions", "baskets", "purchases")
@@ -130,6 +133,10 @@ def _read(cluster: Cluster, source: Source, count: int, min_count: int) -> tuple
     return shards, Corpus(
         events=shards.events, keys=shards.n_keys, items=shards.n_rows, summary=parts.summary, **sums
     )
+
+
+def _case_twins(vocabulary: Vocabulary) -> dict[str, Any]:
+    return case_twins(vocabulary.keys)
 
 
 def _require_memory(cluster: Cluster, run: tasks.Run, shards: Shards) -> None:
@@ -174,9 +181,7 @@ def _train(
     def finish() -> State:
         items.learned[:] = weights.met
         tables, all_new = (weights.inputs, weights.context), np.ones(len(items), np.float32)
-        fitting.finish_vectors(
-            settings, tables, items.learned, covisits, all_new, thread_count(settings.workers)
-        )
+        fitting.finish_vectors(settings, tables, items.learned, covisits, all_new, thread_count())
         store, recorded = VectorStore(items, weights.inputs), fitting.recorded_settings(settings)
         return State(store, weights.context, weights.squares, covisits, habits, trend, recorded, history)
 

@@ -19,7 +19,7 @@ _ADDRESSES = {
     "dashboard": False,
     "dashboard_address": f"{LOOPBACK}:0",
 }
-_CONFIG = {
+_CONFIG: dict[str, Any] = {
     "distributed.scheduler.contact-address": None,
     "distributed.scheduler.http.routes": [],  # one of them is a proxy
     "distributed.worker.http.routes": [],

@@ -24,7 +24,7 @@ from i2v.events.table import POSITION, ROW_BITS, Table, slot
 from i2v.events.text_files import EmptyFileError
 from i2v.keys import Keys
 
-PART_ROWS = 1 << 25
+PART_ROWS = 1 << 24
 _IDS = ("item", "session", "user")
 
 
@@ -188,7 +188,7 @@ def _frame_of(rows: _Rows, schema: Any) -> Any:
 
 
 def _frame(table: Any) -> Any:
-    import pandas as pd
+    import pandas as pd  # type: ignore[import-untyped]
 
     return table.to_pandas(types_mapper=pd.ArrowDtype).astype({"owner": np.uint64})
 

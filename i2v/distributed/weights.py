@@ -36,7 +36,7 @@ class Weights:
 
     def block(self, rows: slice = slice(None)) -> list[np.ndarray]:
         """Views of these rows."""
-        squares = [] if self.squares is None else self.squares
+        squares = () if self.squares is None else tuple(self.squares)
         return [array[rows] for array in (self.inputs, self.context, self.met, *squares)]
 
     def fill(self, block: list[np.ndarray], rows: slice = slice(None)) -> None:

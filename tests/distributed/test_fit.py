@@ -135,12 +135,12 @@ def test_a_worker_with_other_software_or_too_little_memory_is_refused(client, sh
 
     usual = min(client.run(limit, size=1 << 31, share=0.8).values())
     try:
-        with pytest.raises(MemoryError, match="Dask pauses it at 1.72 GB"):
+        with pytest.raises(MemoryError, match=r"Dask pauses it at 1.72 GB"):
             fit(i2v.Item2Vec(vector_size=1 << 16), [list(range(1300))], client=client)
     finally:
         client.run(limit, size=usual)
     monkeypatch.setattr(i2v, "__version__", "0.0.1")
-    with pytest.raises(i2v.InputError, match="and the driver i2v 0.0.1"):
+    with pytest.raises(i2v.InputError, match=r"and the driver i2v 0.0.1"):
         fit(i2v.Item2Vec(), shop, client=client)
 
 
@@ -166,7 +166,7 @@ def test_workers_that_keep_failing_end_the_fit(client, shop, monkeypatch):
     monkeypatch.setattr(trainer.Crew, "muster", lambda self, _: self._survey(set(self._shards.homes)) or 0)
     model = i2v.Item2Vec(**REPEATABLE)
     try:
-        with pytest.raises(i2v.I2vError, match="workers keep dying .* out of step"):
+        with pytest.raises(i2v.I2vError, match=r"workers keep dying .* out of step"):
             fit(model, shop, client=client)
     finally:
         client.run(lambda: delattr(Replica, "version"))
@@ -320,6 +320,16 @@ def test_files_that_disagree_are_refused(client, tmp_path):
     ]:
         with pytest.raises(i2v.InputError, match=message):
             fit(i2v.Item2Vec(), tmp_path / pattern, client=client, item="sku", session="visit", **options)
+
+
+def test_ids_that_differ_in_case_are_noted_across_files(client, tmp_path):
+    (tmp_path / "a.csv").write_text("sku,visit\nab,1\n")
+    (tmp_path / "b.csv").write_text("sku,visit\nAB,1\n")
+    read = []
+    model = i2v.Item2Vec(vector_size=4, epochs=1)
+    fit(model, tmp_path, 1, client, item="sku", session="visit", on_read=read.append)
+    assert read[0].summary == i2v.read_events(tmp_path, item="sku", session="visit").summary
+    assert read[0].summary["case_twins"] == read[0].sessions == 1
 
 
 def test_a_log_gives_a_full_model_whoever_dies(client, log):

@@ -27,6 +27,7 @@ def no_cluster(monkeypatch, tmp_path):
     [
         ({}, "s.txt", {"catalog": object()}, "catalog is not supported"),
         ({"category": "shelf"}, "s.txt", {}, "catalog is not supported"),
+        ({"content": True}, "s.txt", {}, "catalog is not supported"),
         ({"category_negative": 2}, "s.txt", {}, "category_negative needs categories"),
         ({"purchase_weight": 2}, "log.csv", LOG, "purchase_weight needs"),
         ({}, "log.csv", LOG | {"max_user_events": 9}, "max_user_events is not supported"),
