@@ -54,4 +54,7 @@ bayes = Extension(
     libraries=["m", "pthread"],
 )
 
-setup(ext_modules=cythonize([core, word2vec_text, search, bayes], build_dir="build/cython", language_level=3))
+pickle_scan = Extension("i2v._pickle_scan", ["i2v/_pickle_scan.pyx"], extra_compile_args=["-O2", "-g0"])
+
+extensions = [core, word2vec_text, search, bayes, pickle_scan]
+setup(ext_modules=cythonize(extensions, build_dir="build/cython", language_level=3))

@@ -4,6 +4,7 @@ Every name in the pickle, NumPy's too, becomes an inert record of how it was cal
 the records read, by the code below, so the file chooses no function and reaches no `__setstate__`.
 """
 
+import mmap
 import pickle
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable
@@ -11,8 +12,9 @@ from typing import IO, Any, ClassVar
 
 import numpy as np
 
+from i2v import _pickle_scan
 from i2v.errors import ModelFileError
-from i2v.models.plain_data import SCALARS, call_on_class_only, object_array, random_generator
+from i2v.models.plain_data import SCALARS, call_on_class_only, named_dtype, object_array, random_generator
 from i2v.models.weights import trainable
 
 _MODELS = {f"gensim.models.{kind.lower()}.{kind}": kind for kind in ("KeyedVectors", "Word2Vec", "Doc2Vec")}
@@ -47,10 +49,7 @@ class _Record:
 
 
 def _dtype(args: Any, state: Any, _: Any) -> np.dtype:
-    dtype = np.dtype(str(args[0]))
-    if dtype.kind not in "biufOUS":
-        raise ValueError(f"it has an array of {dtype}")
-    return dtype.newbyteorder(state[1])
+    return named_dtype(args[0], "biufOUS").newbyteorder(state[1])
 
 
 def _numbers(data: Any, dtype: np.dtype, shape: Any, order: Any = "C") -> np.ndarray:
@@ -116,6 +115,8 @@ class Reader:
 
     def read(self, stream: IO[bytes]) -> tuple[str, dict[str, Any]]:
         """The kind and state of the model in the stream."""
+        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            _pickle_scan.check(data)
         unpickler = _Unpickler(stream)
         unpickler.path = self.path
         self.root = unpickler.load()  # kept alive, so that no id is used twice
@@ -138,11 +139,19 @@ class Reader:
         return _MODELS[record.name], state
 
     def _side_file(self, stem: str) -> np.ndarray:
-        if self.path.endswith((".gz", ".bz2")):
-            with np.load(f"{stem}.npz", allow_pickle=False) as archive:
-                array = archive["val"]
-        else:
-            array = np.load(f"{stem}.npy", mmap_mode="r", allow_pickle=False)
+        path = stem + (".npz" if self.path.endswith((".gz", ".bz2")) else ".npy")
+        with open(path, "rb") as stream:
+            try:
+                if path.endswith(".npz"):
+                    array = np.load(stream, allow_pickle=False)["val"]
+                else:
+                    array = np.lib.format.open_memmap(path, "r")
+            except MemoryError:
+                raise
+            except Exception as error:  # NumPy passes on whatever Python's parser and zlib raise
+                raise ValueError(f"{path} is unreadable: {error}") from error
+        if array.dtype.kind not in "biufUS" or not array.size:
+            raise ValueError(f"{path} holds no table")
         return array if self.mmap else trainable(array, array.dtype)
 
     def _build(self, value: Any) -> Any:
