@@ -35,9 +35,10 @@ class Covisits:
         baskets: np.ndarray | None,
         backward: float,
         threads: int,
+        width: int = WIDTH,
     ) -> "Covisits":
         """`backward` is the weight of an earlier event, beside 1 for a later one."""
-        return cls(*_core.count_covisits(sessions, rows, n_rows, baskets, backward, WIDTH, threads))
+        return cls(*_core.count_covisits(sessions, rows, n_rows, baskets, backward, width, threads))
 
     @classmethod
     def none(cls, n_rows: int) -> "Covisits":

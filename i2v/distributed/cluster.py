@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from operator import getitem
 from typing import Any
 from uuid import uuid4
 from weakref import WeakSet
@@ -61,6 +62,14 @@ class Cluster:
         """A task that needs this worker's own state."""
         return self._submit(function, args, {"workers": [worker]})
 
+    def split_on(self, worker: str, future: Future, length: int) -> list[Future]:
+        """A future for each element of a list, in one message to the scheduler."""
+        futures = self.client.map(
+            getitem, [future] * length, range(length), key=f"{_PREFIX}split", pure=False, workers=[worker]
+        )
+        self._futures.update(futures)
+        return futures
+
     def _submit(self, function: Callable[..., Any], args: tuple[Any, ...], where: dict[str, Any]) -> Future:
         name = getattr(function, "__name__", "get").strip("_")
         with warnings.catch_warnings():
@@ -91,9 +100,11 @@ class Cluster:
         return self.results([future])[0]
 
     def watch(
-        self, futures: Sequence[Future], needed: Collection[str] = ()
+        self, futures: Sequence[Future], needed: Collection[str] = (), also: Sequence[Future] = ()
     ) -> Generator[None, None, list[Any]]:
         """Yields a few times a second until it can return the results. Any other end gives them up.
+
+        It waits for the futures in `also` too, whose results stay on the workers.
 
         Raises:
             WorkerLostError: One of the `needed` workers is gone. Dask would wait for it for ever.
@@ -101,7 +112,7 @@ class Cluster:
         from distributed import KilledWorker
 
         gathering = asyncio.run_coroutine_threadsafe(
-            self._gather(list(futures)), self.client.loop.asyncio_loop
+            self._gather(list(futures), [*futures, *also]), self.client.loop.asyncio_loop
         )
         try:
             for polls in itertools.count(1):
@@ -115,7 +126,7 @@ class Cluster:
             return gathering.result()
         except BaseException as error:
             gathering.cancel()
-            self.release(futures)
+            self.release([*futures, *also])
             if isinstance(error, KilledWorker):
                 raise I2vError(
                     f"workers keep dying in the task {error.task}: are they out of memory?"
@@ -124,13 +135,14 @@ class Cluster:
                 raise I2vError("the cluster cancelled the work: was it shut down or restarted?") from error
             raise
 
-    async def _gather(self, futures: list[Future]) -> list[Any]:
+    async def _gather(self, futures: list[Future], awaited: list[Future]) -> list[Any]:
         """Dask's own waiting logs a traceback for each future that is given up meanwhile."""
-        pause = 0.001
-        while not all(future.done() for future in futures):
-            futures = [future for future in futures if future.status in ("error", "cancelled")] or futures
-            await asyncio.sleep(pause := min(1.1 * pause, POLL_SECONDS / 4))
-        return await self.client.gather(futures, asynchronous=True)
+        pause = 0.002
+        while True:
+            failed = [future for future in awaited if future.status in ("error", "cancelled")]
+            if failed or all(future.done() for future in awaited):
+                return await self.client.gather(failed[:1] or futures, asynchronous=True)
+            await asyncio.sleep(pause := min(1.2 * pause, POLL_SECONDS / 4))
 
     def release(self, futures: Collection[Future] | None = None) -> None:
         """Give up tasks and results. By default all, or a traceback that is kept would keep them."""

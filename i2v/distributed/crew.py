@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-from operator import attrgetter, itemgetter
 from typing import Any
 
 from i2v.distributed import tasks
 from i2v.distributed.cluster import Cluster, Future
-from i2v.distributed.replica import EMPTY, Changes
+from i2v.distributed.replica import EMPTY
 from i2v.distributed.rounds import Round
 from i2v.distributed.shards import Shards
 from i2v.distributed.tasks import Run
@@ -119,11 +118,7 @@ class Crew:
         workers = list(self._versions)
         sums, merged = self._trained_and_merged(step, workers)
         try:
-            sizes = [
-                self._cluster.submit_on(worker, attrgetter("nbytes"), changes)
-                for worker, changes in zip(workers, merged, strict=True)
-            ]
-            sums_by_round[step.number] = (yield from self._cluster.watch(sums + sizes, workers))[: len(sums)]
+            sums_by_round[step.number] = yield from self._cluster.watch(sums, workers, also=merged)
             self._on_each(workers, tasks.apply, step.number, merged)
         except BaseException:
             self._cluster.release(merged)
@@ -133,23 +128,15 @@ class Crew:
     def _trained_and_merged(self, step: Round, workers: list[str]) -> tuple[list[Future], list[Future]]:
         """Each worker merges some of the rows. The futures between are dropped, for Dask to free."""
         on, run, shards = self._cluster.submit_on, self._run, self._shards
-        trained = [
-            (home, on(home, tasks.train, run, step, index, len(workers), shard, shards.vocabulary))
-            for index, (shard, home) in enumerate(zip(shards.futures, shards.homes, strict=True))
-        ]
-        sums = [on(home, itemgetter(0), result) for home, result in trained]
-        shares = [
-            [on(home, _share, result, index) for home, result in trained] for index in range(len(workers))
-        ]
+        results = []  # by shard: its changes for each merger, and then its sums
+        for index, (shard, home) in enumerate(zip(shards.futures, shards.homes, strict=True)):
+            trained = on(home, tasks.train, run, step, index, len(workers), shard, shards.vocabulary)
+            results.append(self._cluster.split_on(home, trained, len(workers) + 1))
         merged = [
-            on(worker, tasks.merge, run, step.number, own)
-            for worker, own in zip(workers, shares, strict=True)
+            on(worker, tasks.merge, run, step.number, [own[index] for own in results])
+            for index, worker in enumerate(workers)
         ]
-        return sums, merged
-
-
-def _share(result: tuple[Progress, list[Changes]], merger: int) -> Changes:
-    return result[1][merger]
+        return [own[-1] for own in results], merged
 
 
 def _same(value: Any) -> Any:

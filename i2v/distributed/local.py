@@ -24,7 +24,11 @@ _CONFIG: dict[str, Any] = {
     "distributed.scheduler.http.routes": [],  # one of them is a proxy
     "distributed.worker.http.routes": [],
     "distributed.deploy.lost-worker-timeout": "1000 days",  # or a worker that restarts slowly is given up
+    # Training takes every core, and nobody reads what Dask measures of itself many times a second.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.worker.memory.monitor-interval": "1s",
     # The tables cannot be spilled, so a paused worker would never go on. Memory is checked beforehand.
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.terminate": False,

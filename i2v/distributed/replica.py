@@ -26,10 +26,6 @@ class Changes(NamedTuple):
     records: list[list[np.ndarray]]  # by block: of the input and of the context table
     met: np.ndarray  # int32: rows that have now been trained with a different one
 
-    @property
-    def nbytes(self) -> int:
-        return self.met.nbytes + sum(table.nbytes for block in self.records for table in block)
-
 
 class Replica:
     def __init__(self, settings: SimpleNamespace, n_rows: int, threads: int) -> None:

@@ -43,7 +43,8 @@ def plan_rounds(events: int, n_rows: int, shards: int, settings: SimpleNamespace
     else:  # nothing shortens SGD's steps on a busy row, so all the other shards together get as many
         shard_events = max(EVENTS_PER_ROW * n_rows // max(1, shards - 1), 1 << 14)
     usual = (shards + 1) // 2
-    in_all = max(3 * usual, min(12, (1 << 22) // n_rows))  # however few the epochs; few items merge cheaply
+    cheap = min(4 * max(3, settings.epochs), (1 << 22) // n_rows)  # few items cost little to merge
+    in_all = max(3 * usual, cheap)  # however few the epochs
     per_epoch = max(usual, -(-in_all // settings.epochs), -(-events // (shards * shard_events)))
     cuts = {events * cut // per_epoch for cut in range(per_epoch + 1)}
     early = {events // per_epoch >> halvings for halvings in range((shards - 1).bit_length())}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from i2v.corpus import Sessions
-from i2v.covisits import Covisits
+from i2v.covisits import WIDTH, Covisits
 from i2v.distributed.cluster import Cluster, Future
 from i2v.distributed.shards import Shards, Vocabulary, sessions_between
 from i2v.distributed.tasks import worker_threads
@@ -18,6 +18,8 @@ from i2v.item2vec.habits import Habits, count_events
 from i2v.item2vec.job import baskets_of
 from i2v.item2vec.trend import Sample, Trend
 from i2v.items import Items
+
+_LISTED_AT_MOST = 1 << 25  # co-visitations of a shard, unless the model itself lists more
 
 
 def on_each(cluster: Cluster, shards: Shards, function: Any, *args: Any) -> list[Future]:
@@ -94,7 +96,9 @@ def _covisits(
 ) -> Covisits:
     shard, threads = sessions_between(shard), worker_threads(settings)
     baskets = baskets_of(shard, settings.context)
-    return Covisits.count(shard, vocabulary.rows, vocabulary.n_rows, baskets, backward, threads)
+    # A partner that is weak in every shard may be strong in their sum, so lists are longer if that is cheap.
+    width = min(4 * WIDTH, max(WIDTH, _LISTED_AT_MOST // vocabulary.n_rows))
+    return Covisits.count(shard, vocabulary.rows, vocabulary.n_rows, baskets, backward, threads, width)
 
 
 def _arrays(lists: Covisits) -> tuple[np.ndarray, ...]:
@@ -106,4 +110,5 @@ def _rows(lists: Covisits, first: int, end: int) -> Covisits:
 
 
 def _merged(lists: list[Covisits]) -> Covisits:
-    return reduce(Covisits.merged, lists)
+    merged = reduce(Covisits.merged, lists)
+    return Covisits(merged.neighbours[:, :WIDTH].copy(), merged.shares[:, :WIDTH].copy(), merged.totals)

@@ -149,13 +149,14 @@ def mark_loaded(run: Run, version: int) -> None:
 
 def train(
     run: Run, step: Round, index: int, mergers: int, shard: Sessions, vocabulary: Vocabulary
-) -> tuple[Progress, list[Changes]]:
+) -> list[Changes | Progress]:
+    """The changes for each merger, and then the sums."""
     sums = [Progress()]
     with _replica(run, step.number) as replica:
         for progress in replica.train(step, index, shard, vocabulary):
             sums.append(progress)
             _require_wanted()
-        return sums[-1], replica.changes(mergers)
+        return [*replica.changes(mergers), sums[-1]]
 
 
 def merge(run: Run, version: int, changes: list[Changes]) -> Changes:

@@ -282,9 +282,12 @@ def contents(sessions):
     )
 
 
-@pytest.mark.parametrize("form", ["parquet", "csv", "frame"])
+BY_USER = {"item": "sku", "user": "user", "gap": None, "time": "at", "max_user_events": 60}
+
+
 @pytest.mark.parametrize(
-    "options", [FULL, {"item": "sku", "user": "user", "gap": None, "time": "at", "max_user_events": 60}]
+    ("form", "options"),
+    [("parquet", FULL), ("csv", FULL), ("frame", FULL), ("frame", BY_USER), ("read", FULL)],
 )
 def test_workers_cut_the_sessions_that_one_machine_does(client, log, tmp_path, monkeypatch, form, options):
     import dask.dataframe as dd
@@ -296,10 +299,12 @@ def test_workers_cut_the_sessions_that_one_machine_does(client, log, tmp_path, m
             pd.read_parquet(path).to_csv(tmp_path / f"{path.stem}.csv", index=False)
         (log := tmp_path).joinpath("part-9.csv").touch()
     expected = i2v.read_events(log, **options)
-    parts = source_of(dd.read_parquet(log) if form == "frame" else log, options).read(
-        Cluster(client, False), 2
-    )
-    assert len(parts.futures) == 4
+    given = (expected, {}) if form == "read" else (dd.read_parquet(log) if form == "frame" else log, options)
+    parts = source_of(*given).read(Cluster(client, False), 2)
+    assert len(parts.futures) == (2 if form == "read" else 4)
+    if "category" in options:
+        keys, categories = parts.categories.result()
+        assert categories[keys.find(expected.keys)].tolist() == expected.categories.tolist()
     assert sum(map(contents, client.gather(parts.futures)), Counter()) == contents(expected)
     assert parts.summary == expected.summary
     assert {"bot: user", "busy user"} & parts.summary["dropped"].keys()
