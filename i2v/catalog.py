@@ -156,8 +156,9 @@ def _guess(table: Table, column: Column) -> Reader | None:
         return _vector if are_numbers and any("." in text for text in cells) else _labels
     if re.search(r"(?i:(\b|_)(id|code)$|category)|[a-z](Id|ID|Code)$", name) or column.type == "BOOLEAN":
         return _labels
-    if not table.first(column, number_sql(table, column)[1]):
-        return _number
+    fractions = sum(bool(re.fullmatch(r"-?\d+[.,]\d+", text)) for text in cells)
+    if fractions > len(cells) / 2 or not table.first(column, number_sql(table, column)[1]):
+        return _number  # which refuses a stray cell among prices
     is_prose = len(set(cells)) > len(cells) / 2 or sum(map(len, cells)) >= 20 * len(cells)
     return _text if is_prose or re.search("title|description", name, re.IGNORECASE) else _labels
 
