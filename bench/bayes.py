@@ -90,7 +90,7 @@ class Bench:
         def rate(keys: list, vectors: np.ndarray) -> str:
             return f"recall@20 {similar_recall(keys, vectors, steps):.3f}"
 
-        self.skip_grams(self.workloads.path("diginetica"), rate, [{}, {"epochs": 10}], [{}], min_count=1)
+        self.skip_grams(self.workloads.path("diginetica"), rate, [{}], [{}], min_count=1)
 
     def uncertainty(self) -> None:
         """A query is a test case whose item the model knows."""
@@ -143,8 +143,8 @@ class Bench:
 
     def features(self, corpus: list, texts: list, min_count: int) -> tuple[dict[str, np.ndarray], Any]:
         """Both models are fitted to the corpus, and infer every text in the same way."""
-        model = i2v.BayesianParagraphVectors(vector_size=PARAGRAPH_SIZE, min_count=min_count).fit(corpus)
-        posterior = model.infer(texts)
+        model = i2v.BayesianParagraphVectors(PARAGRAPH_SIZE, min_count=min_count, epochs=self.options.epochs)
+        posterior = model.fit(corpus).infer(texts)
         tagged = [i2v.models.doc2vec.TaggedDocument(words, [tag]) for tag, words in enumerate(corpus)]
         dbow = i2v.models.Doc2Vec(tagged, **DBOW, min_count=min_count, epochs=len(model.history))
         return {
@@ -157,7 +157,8 @@ class Bench:
         reviews, split, label = self.labelled_reviews()
         labelled = np.flatnonzero(label != "unsup")
         texts = [reviews[index] for index in labelled]
-        corpus = [reviews[index] for index in np.flatnonzero(split == "train")]
+        fitted = np.flatnonzero((split == "train") | (not self.options.unseen))
+        corpus = [reviews[index] for index in fitted]
         features, posterior = self.features(corpus, texts, WORD_MIN_COUNT)
         lengths = np.array([len(words) for words in texts])
         self.plot("entropy", lengths, posterior.entropy, ("words in a review", "entropy, nats"), "linear")
@@ -184,8 +185,7 @@ class Bench:
         test = [reviews[index] for index in np.flatnonzero(split == "test")]
         model = i2v.BayesianParagraphVectors(vector_size=PARAGRAPH_SIZE, min_count=WORD_MIN_COUNT, epochs=1)
         model.fit(self.reviews())
-        for model.workers in thread_count(), 1:
-            print(f"infer, {model.workers} threads: {timed(partial(model.infer, test))[0]:.1f} s")
+        print(f"infer, {thread_count()} threads: {timed(partial(model.infer, test))[0]:.1f} s")
         if self.options.only != "i2v":
             peer = Doc2Vec(corpus_file=str(self.reviews()), **DBOW, epochs=1, workers=thread_count())
             seconds, _ = timed(lambda: [peer.infer_vector(words, epochs=5) for words in test])
@@ -213,6 +213,8 @@ if __name__ == "__main__":
     parser.add_argument("--shared", type=Path, required=True, help="the folder with data/ and tools/")
     parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="keeps generated workloads")
     parser.add_argument("--only", choices=["i2v", "gensim"], help="run one library")
+    parser.add_argument("--epochs", type=int, help="of both kinds of paragraph vectors")
+    parser.add_argument("--unseen", action="store_true", help="fit no word table to the test reviews' text")
     parser.add_argument("--plots", type=Path, help="a folder for the plots, which need matplotlib")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
