@@ -4,11 +4,13 @@ cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_GET_SIZE
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
+from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.string cimport memcpy
 
+# Cython 3.0 does not declare that these can fail.
 cdef extern from "Python.h":
-    int PyByteArray_Resize(object, Py_ssize_t) except -1  # not every Cython declares that it can fail
+    int PyByteArray_Resize(object, Py_ssize_t) except -1
+    const char *PyUnicode_AsUTF8AndSize(object, Py_ssize_t *) except NULL
 
 cdef extern from "keys.h" nogil:
     enum: KEY_BATCH

@@ -124,7 +124,7 @@ def _distinct(lists: Any) -> tuple[np.ndarray, np.ndarray, Any]:
     owners = np.repeat(np.arange(len(lists), dtype=np.int32), lengths)
     places = np.stack([owners, np.arange(len(owners)) - (np.cumsum(lengths) - lengths)[owners]])
     kept = (places[1] < MOST_TOKENS) & (pc.binary_length(strings).to_numpy() > 0)
-    encoded = strings.filter(kept).dictionary_encode()
+    encoded = pc.filter(strings, kept).dictionary_encode()
     return encoded.indices.to_numpy(), places[:, kept], encoded.dictionary
 
 

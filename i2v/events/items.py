@@ -98,5 +98,5 @@ def case_twins(keys: Keys) -> dict[str, Any]:
         return {}
     groups = Keys().add(lower)
     twins = np.flatnonzero(np.bincount(groups) > 1)
-    examples = [text.filter(groups == group).to_pylist() for group in twins[:_TWIN_EXAMPLES]]
+    examples = [pc.filter(text, groups == group).to_pylist() for group in twins[:_TWIN_EXAMPLES]]
     return {"case_twins": len(twins), "case_twin_examples": examples} if examples else {}
