@@ -21,6 +21,7 @@ from i2v.tables import ALIGNMENT, aligned_zeros
 
 FORMAT_VERSION = 1
 HEADER_NAME = "i2v.json"
+LONGEST_EMPTY = 1 << 24  # an array without values takes no room in the file, whatever its other sides
 
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a ZIP member; ends with the lengths of its name and extra field
 _ZIP64_EXTRA_SIZE = 20
@@ -146,5 +147,7 @@ def _read_array_header(stream: IO[bytes], info: zipfile.ZipInfo) -> tuple[tuple[
     size = length + math.prod(shape) * dtype.itemsize
     if fortran_order or dtype.kind not in "biuf" or size != info.file_size:
         raise ValueError(f"{info.filename} does not hold the array that its header describes")
+    if 0 in shape and math.prod(filter(None, shape)) > max(LONGEST_EMPTY, stream.seek(0, 2)):
+        raise ValueError(f"{info.filename} has no values and claims the shape {shape}")
     stream.seek(start)
     return shape, dtype, stream.read(length)

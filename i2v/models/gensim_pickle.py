@@ -14,7 +14,14 @@ import numpy as np
 
 from i2v import _pickle_scan
 from i2v.errors import ModelFileError
-from i2v.models.plain_data import SCALARS, call_on_class_only, named_dtype, object_array, random_generator
+from i2v.models.plain_data import (
+    SCALARS,
+    call_on_class_only,
+    named_dtype,
+    object_array,
+    random_generator,
+    shaped,
+)
 from i2v.models.weights import trainable
 
 _MODELS = {f"gensim.models.{kind.lower()}.{kind}": kind for kind in ("KeyedVectors", "Word2Vec", "Doc2Vec")}
@@ -53,7 +60,7 @@ def _dtype(args: Any, state: Any, _: Any) -> np.dtype:
 
 
 def _numbers(data: Any, dtype: np.dtype, shape: Any, order: Any = "C") -> np.ndarray:
-    array = np.frombuffer(data, dtype).reshape(shape, order=order)  # NumPy refuses the object type here
+    array = shaped(np.frombuffer(data, dtype), shape, order)  # NumPy refuses the object type here
     return (
         trainable(array, dtype.newbyteorder("="))
         if array.ndim == 2
@@ -64,7 +71,7 @@ def _numbers(data: Any, dtype: np.dtype, shape: Any, order: Any = "C") -> np.nda
 def _array(args: Any, state: Any, _: Any) -> np.ndarray:
     shape, dtype, fortran, data = state[-4:]
     if dtype.kind == "O":
-        return object_array(data).reshape(shape)
+        return shaped(object_array(data), shape)
     return _numbers(data, dtype, shape, "F" if fortran else "C")
 
 

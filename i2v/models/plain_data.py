@@ -3,6 +3,7 @@
 JSON's scalars and lists stand for themselves. Anything else is an object with one member, named for its type.
 """
 
+import math
 import re
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Mapping
@@ -15,6 +16,7 @@ import numpy as np
 
 from i2v.errors import InputError
 from i2v.machine import require_memory
+from i2v.model_file import LONGEST_EMPTY
 
 
 def call_on_class_only(*args: object, **kwargs: object) -> NoReturn:
@@ -40,6 +42,14 @@ def named_dtype(name: str, kinds: str) -> np.dtype:
     if not re.fullmatch(rf"[<>|=]?[{kinds}][0-9]{{0,8}}", name):
         raise ValueError(f"it has an array of the type {name!r:.60}")
     return np.dtype(name)
+
+
+def shaped(values: np.ndarray, shape: Any, order: Any = "C") -> np.ndarray:
+    """The values in the shape that a file gives them."""
+    array = values.reshape(shape, order=order)
+    if not array.size and math.prod(filter(None, array.shape)) > LONGEST_EMPTY:
+        raise ValueError(f"an array has no values and claims the shape {array.shape}")
+    return array
 
 
 def object_array(items: Collection[Any]) -> np.ndarray:
@@ -148,14 +158,14 @@ class Decoder:
             case "cells":
                 cells, dtype = object_array(_listed(content[0])), named_dtype(content[1], "OUS")
                 require_memory(len(cells) * dtype.itemsize, f"an array of {len(cells):,} {dtype}")
-                return cells.astype(dtype).reshape(content[2])
+                return shaped(cells.astype(dtype), content[2])
             case "RandomState" | "Generator":
                 return random_generator(content, legacy=tag == "RandomState")
         return _FROM_TEXT[tag](content)
 
 
 def _listed(content: Any) -> list[Any]:
-    """An array in place of a list could have a billion empty rows, and take no room in the file."""
+    """An array in place of a list could have millions of empty rows, and take no room in the file."""
     if type(content) is not list:
         raise ValueError(f"it has a {type(content).__name__} in place of a list")
     return content

@@ -314,8 +314,6 @@ class VectorStore(SaveLoad):
             if rows.ndim != 1 or rows.min(initial=0) < 0:
                 raise ValueError("its keys' rows are not a list of row numbers")
             self.key_to_index = {self.index_to_key[row]: row for row in rows.tolist()}
-        if isinstance(self.index_to_key, np.ndarray) and not self.index_to_key.size and len(self):
-            raise ValueError(f"it announces {len(self):,} keys and holds none")
         self.__dict__.setdefault("next_index", len(self))
         if self._table is not None and len(self._table) not in (0, len(self)):
             raise ValueError(f"it has {len(self):,} keys and {len(self._table):,} vectors")

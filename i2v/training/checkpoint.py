@@ -51,11 +51,23 @@ class Checkpoint:
             self._refuse_other_runs(stored.meta["identity"])
             for name, array in self._arrays.items():
                 np.copyto(array, stored_array(stored.arrays, name, array.dtype, *array.shape))
-            return Progress(**stored.meta["progress"]), list(stored.meta["history"])
+            progress, history = Progress(**stored.meta["progress"]), list(stored.meta["history"])
+            self._require_possible(progress, history)
+            return progress, history
         except InputError:
             raise
         except (ValueError, KeyError, TypeError) as error:
             raise ModelFileError(f"{self._path} is damaged: {error}") from error
+
+    def _require_possible(self, progress: Progress, history: list[dict[str, Any]]) -> None:
+        counts = progress.epoch, progress.position, progress.events, *(epoch["epoch"] for epoch in history)
+        if (
+            not all(type(count) is int for count in counts)
+            or not all(0 <= value < 2**63 for value in asdict(progress).values())
+            or progress.epoch != len(history)
+            or progress.position > self._identity.get("the number of events", progress.position)
+        ):
+            raise ValueError("its progress is not that of any run")
 
     def _refuse_other_runs(self, theirs: dict[str, Any]) -> None:
         differences = [

@@ -50,6 +50,25 @@ def test_the_settings_that_queries_read_are_checked_on_loading(path, change):
         i2v.load(path)
 
 
+@pytest.mark.parametrize(
+    "meta",
+    [
+        {"identity": 1},
+        {"history": ["a", "b"]},
+        {"history": []},
+        *(
+            {"progress": {"epoch": 2} | change}
+            for change in ({"position": 99}, {"loss": ""}, {"events": 0.5})
+        ),
+    ],
+)
+def test_a_checkpoint_with_impossible_progress(path, meta):
+    write_changed(path, "Checkpoint", meta)
+    sessions = [["tent", "stove", 7], ["stove", "pan"], ["é", 7, "tent"], ["alone"]] * 5
+    with pytest.raises(ModelFileError):
+        i2v.Item2Vec(**i2v.load(SAVED / "Item2Vec.i2v").state.trained_with).fit(sessions, checkpoint=path)
+
+
 def test_a_boolean_is_one_or_zero(path):
     write_changed(path, "Item2Vec", learned=np.full(6, 2, np.uint8).view(bool))
     with pytest.raises(ModelFileError, match="neither true nor false"):

@@ -60,8 +60,8 @@ def with_first_size(file, offset):
     return file[:at] + struct.pack("<I", 2 * BILLION) + file[at + 4 :]
 
 
-def pickle_with_vectors_apart():
-    state = pickle.dumps({"__numpys": ["vectors"]}, 2)[2:-1]
+def gensim_pickle(**attributes):
+    state = pickle.dumps(attributes, 2)[2:-1]
     return b"\x80\2cgensim.models.keyedvectors\nKeyedVectors\n)\x81" + state + b"b."
 
 
@@ -76,7 +76,11 @@ def claims():
         yield name, model_with("Item2Vec", table), "does not hold the array"
     for offset in 20, 24:
         yield f"member-{offset}.i2v", with_first_size(model_with("Item2Vec"), offset), "outside the file"
-    nothing = {"key_to_index.npy": array_header((BILLION, 0), "<i8")}
+    for shape in (BILLION, 0), (0, BILLION):
+        empty = model_with("Word2Vec", {"syn1neg.npy": array_header(shape)})
+        yield f"empty-{shape[0]}.i2v", empty, "claims the shape"
+        yield f"empty-{shape[0]}.kv", gensim_pickle(vectors=np.zeros(shape, np.float32)), "claims the shape"
+    nothing = {"key_to_index.npy": array_header((10**7, 0), "<i8")}
     yield "rows.i2v", model_with("KeyedVectors", nothing), "not a list of row numbers"
     hollow = {"array": "key_to_index"}
     for name, value, words in [
@@ -84,6 +88,7 @@ def claims():
         ("dict", {"dict": [hollow, hollow]}, "in place of a list"),
         ("cells", {"cells": [hollow, "|O", [BILLION]]}, "in place of a list"),
         ("ragged", {"ragged": [{"array": "vectors"}, hollow]}, "are not a list"),
+        ("no-cells", {"cells": [[], "|O", [BILLION, 0]]}, "claims the shape"),
         ("text", {"cells": [["a"] * 10, "<U99999999", [10]]}, "is free"),
         ("void", {"scalar": ["V1", BILLION]}, "of the type 'V1'"),
     ]:
@@ -92,7 +97,7 @@ def claims():
     for name in "BINBYTES8", "BYTEARRAY8", "BINUNICODE8", "FRAME":
         content = b"\x80\5" + getattr(pickle, name) + struct.pack("<Q", 4 * BILLION) + b"."
         yield f"{name}.kv", content, "announces 4,000,000,000 bytes"
-    yield "apart.kv", pickle_with_vectors_apart(), "apart.kv.vectors.npy is unreadable"
+    yield "apart.kv", gensim_pickle(__numpys=["vectors"]), "apart.kv.vectors.npy is unreadable"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
