@@ -8,6 +8,7 @@ from i2v.corpus import Sessions, read_sessions
 from i2v.errors import I2vError, InputError, ModelFileError, UnknownItemError
 from i2v.item2vec import Item2Vec
 from i2v.loading import load
+from i2v.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from i2v import distributed, models, utils
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     from i2v.evaluation import evaluate, split
     from i2v.events import read_events
     from i2v.tuning import tune
-
-__version__ = "0.1.0"
 
 __all__ = [
     "BayesianParagraphVectors",

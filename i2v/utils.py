@@ -1,9 +1,8 @@
 """The helpers of `gensim.utils` that go with Word2Vec, Doc2Vec and KeyedVectors."""
 
-import heapq
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from itertools import chain, cycle, islice, repeat
 from typing import Any
 
@@ -11,11 +10,14 @@ from i2v.errors import InputError
 from i2v.files import PathLike, atomic_output, compressed
 from i2v.models.persistence import SaveLoad as SaveLoad
 from i2v.models.plain_data import call_on_class_only as call_on_class_only
+from i2v.models.trimming import RULE_DEFAULT as RULE_DEFAULT
+from i2v.models.trimming import RULE_DISCARD as RULE_DISCARD
+from i2v.models.trimming import RULE_KEEP as RULE_KEEP
+from i2v.models.trimming import keep_vocab_item as keep_vocab_item
+from i2v.models.trimming import prune_vocab as prune_vocab
+from i2v.models.trimming import trim_vocab_by_freq as trim_vocab_by_freq
 
-RULE_DEFAULT, RULE_DISCARD, RULE_KEEP = 0, 1, 2
 PAT_ALPHABETIC = re.compile(r"[^\W\d]+")
-
-TrimRule = Callable[[Any, int, int], int | None]  # (word, count, min_count) to one of the RULE_ values
 
 
 def to_unicode(text: str | bytes, encoding: str = "utf8", errors: str = "strict") -> str:
@@ -77,26 +79,6 @@ def save_as_line_sentence(corpus: Iterable[Iterable[Any]], filename: PathLike) -
                 word = next(word for word in words if word.split() != [word])
                 raise InputError(f"sentence {number}: the word {word!r:.80} is empty or has white space")
             stream.write(f"{line}\n".encode())
-
-
-def keep_vocab_item(word: Any, count: int, min_count: int, trim_rule: TrimRule | None = None) -> bool:
-    """Whether a word stays in the vocabulary: as the rule says, or else by its count."""
-    verdict = RULE_DEFAULT if trim_rule is None else trim_rule(word, count, min_count)
-    return verdict == RULE_KEEP or (verdict != RULE_DISCARD and count >= min_count)
-
-
-def prune_vocab(vocab: MutableMapping[Any, int], min_reduce: int, trim_rule: TrimRule | None = None) -> int:
-    """Remove the words that `keep_vocab_item` rejects, and return the sum of their counts."""
-    rejected = [
-        word for word, count in vocab.items() if not keep_vocab_item(word, count, min_reduce, trim_rule)
-    ]
-    return sum(vocab.pop(word) for word in rejected)
-
-
-def trim_vocab_by_freq(vocab: MutableMapping[Any, int], topk: int, trim_rule: TrimRule | None = None) -> None:
-    """Keep the `topk` most frequent words, and those that tie with the last."""
-    if topk < len(vocab):
-        prune_vocab(vocab, heapq.nlargest(topk, vocab.values())[-1], trim_rule)
 
 
 def merge_counts(dict1: MutableMapping[Any, int], dict2: Mapping[Any, int]) -> MutableMapping[Any, int]:

@@ -78,7 +78,7 @@ def test_examples_run(page, files, tmp_path, monkeypatch):
         if line:
             Path("shop.checkpoint").unlink(missing_ok=True)
             assert main(shlex.split(re.sub(r"\b5m\b", "3s", line), comments=True)[1:]) == 0, line
-        elif "pretrained=True" not in code:  # that one downloads models
+        elif "pretrained=True" not in code and "://" not in code:  # those need other machines
             exec(compile(code.replace('"5m"', '"3s"'), page.name, "exec"), names)
 
 

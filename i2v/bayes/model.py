@@ -9,9 +9,10 @@ from i2v import model_file
 from i2v.corpus import Sessions
 from i2v.errors import InputError
 from i2v.files import PathLike
+from i2v.item_model import ItemModel
 from i2v.items import Items, stored_array
 from i2v.settings import CheckedSettings
-from i2v.store import ItemModel, VectorStore
+from i2v.store import VectorStore
 from i2v.training.epochs import History
 
 Model = TypeVar("Model", bound="BayesianModel")

@@ -7,8 +7,8 @@ import warnings
 from importlib import import_module
 from typing import NoReturn
 
-from i2v import __version__
 from i2v.errors import I2vError, InputError
+from i2v.version import __version__
 
 COMMANDS = {
     "demo": "train on a generated shop; print neighbours and recall",

@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-import i2v
+from i2v.catalog import read_catalog
 from i2v.cli.queries import add_filter_options, filters_from, listed_keys, open_model
 from i2v.errors import InputError
 from i2v.export import planned_files
@@ -72,6 +72,6 @@ def run(args: argparse.Namespace) -> None:
 def _read_catalog(args: argparse.Namespace) -> Any:
     if args.catalog is None:
         return None
-    return i2v.read_catalog(
+    return read_catalog(
         args.catalog, item=args.catalog_item, text=[args.catalog_title], encoding=args.encoding
     )

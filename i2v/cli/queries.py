@@ -8,9 +8,10 @@ from i2v.corpus.text import tokenise_files
 from i2v.errors import InputError
 from i2v.files import find_files
 from i2v.filters import other_spellings
+from i2v.item_model import ItemModel
 from i2v.keys import Key
 from i2v.loading import load
-from i2v.store import ItemModel, Ranking
+from i2v.store import Ranking
 
 
 def open_model(path: str) -> Any:

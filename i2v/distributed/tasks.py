@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import i2v
 from i2v.corpus import Sessions
 from i2v.distributed.cluster import POLL_SECONDS, WorkerLostError
 from i2v.distributed.replica import Changes, Replica
@@ -25,6 +24,7 @@ from i2v.errors import InputError
 from i2v.machine import require_memory
 from i2v.training import Progress
 from i2v.training.layout import arithmetic
+from i2v.version import __version__
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def worker_threads(settings: SimpleNamespace) -> int:
 
 def software(deterministic: bool) -> str:
     """What all machines must have in common."""
-    return f"i2v {i2v.__version__}" + (f" with {arithmetic()}" if deterministic else "")
+    return f"i2v {__version__}" + (f" with {arithmetic()}" if deterministic else "")
 
 
 def require_software(drivers: str, deterministic: bool) -> None:

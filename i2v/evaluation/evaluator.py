@@ -17,8 +17,8 @@ from i2v.evaluation.neighbours import neighbour_rows
 from i2v.evaluation.results import Evaluation
 from i2v.evaluation.splitting import HeldOut
 from i2v.events.settings import Duration, microseconds
+from i2v.item_model import ItemModel
 from i2v.keys import Keys
-from i2v.store import ItemModel
 
 RARE_REPEATS = 0.05  # of the training steps; below it, seen items are not worth a place
 LARGEST_K = 1000

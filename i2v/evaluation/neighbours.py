@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from i2v.store import ItemModel
+from i2v.item_model import ItemModel
 
 
 def neighbour_rows(

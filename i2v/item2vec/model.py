@@ -16,9 +16,10 @@ from i2v.item2vec.alignment import aligned
 from i2v.item2vec.recommender import Recommender
 from i2v.item2vec.settings import Settings
 from i2v.item2vec.state import State
+from i2v.item_model import ItemModel
 from i2v.keys import Key
 from i2v.machine import thread_count
-from i2v.store import ItemModel, Ranking
+from i2v.store import Ranking
 
 
 class Item2Vec(Settings, ItemModel):
@@ -174,6 +175,11 @@ class Item2Vec(Settings, ItemModel):
     def history(self) -> list[dict[str, Any]]:
         """For each epoch: its mean `loss` for a pair, the `events` trained on, and its `seconds`."""
         return [] if self._store is None else self._state.history
+
+    @property
+    def trained_with(self) -> dict[str, Any]:
+        """The settings of the latest training, with their defaults filled in."""
+        return self.state.trained_with
 
     @property
     def catalog_summary(self) -> dict[str, Any]:

@@ -10,8 +10,8 @@ import numpy as np
 
 from i2v.errors import InputError
 from i2v.models.encoding import Encoded, Words, words_at
+from i2v.models.trimming import TrimRule, keep_vocab_item, prune_vocab
 from i2v.objective import discard_probability
-from i2v.utils import TrimRule, keep_vocab_item, prune_vocab
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from i2v.models.network import fit_to_keys, locked_table, require_count, require
 from i2v.models.notices import refuse_arguments, warn
 from i2v.models.readers import TaggedBrownCorpus, TaggedDocument, TaggedLineDocument
 from i2v.models.tags import TagCounts, add_tags, tag_lists
+from i2v.models.trimming import TrimRule
 from i2v.models.vocabulary import NULL_WORD, clear
 from i2v.models.weights import REAL
 from i2v.models.word2vec import FAST_VERSION, Word2Vec
 from i2v.training import Job, Schedule, infer_tags
-from i2v.utils import TrimRule
 
 __all__ = ["FAST_VERSION", "Doc2Vec", "TaggedBrownCorpus", "TaggedDocument", "TaggedLineDocument"]
 

@@ -16,12 +16,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-import i2v
 from i2v import model_file, models
 from i2v.errors import InputError, ModelFileError
 from i2v.files import COMPRESSED_SUFFIXES, PathLike, atomic_output, compressed, open_input
 from i2v.models import gensim_pickle
 from i2v.models.plain_data import Decoder, Encoder
+from i2v.version import __version__
 
 KINDS = ("KeyedVectors", "Word2Vec", "Doc2Vec")
 
@@ -70,7 +70,7 @@ class SaveLoad:
         record = {
             **copy.deepcopy(event),
             "datetime": datetime.now().isoformat(),
-            "i2v": i2v.__version__,
+            "i2v": __version__,
             "python": sys.version,
             "platform": f"{platform.system()}-{platform.release()}-{platform.machine()}",
             "event": event_name,

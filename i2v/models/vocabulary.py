@@ -15,8 +15,8 @@ from i2v.models.encoding import Encoded, words_at
 from i2v.models.keyedvectors import KeyedVectors
 from i2v.models.network import KEEP_ALL, Network
 from i2v.models.notices import refuse_arguments, refuse_private_hooks
+from i2v.models.trimming import TrimRule
 from i2v.models.weights import REAL, new_table
-from i2v.utils import TrimRule
 
 NULL_WORD = "\0"  # pads windows in Doc2Vec's concatenation
 

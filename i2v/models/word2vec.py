@@ -13,10 +13,11 @@ from i2v.models.encoding import encode_sentences
 from i2v.models.fitting import Fitting
 from i2v.models.keyedvectors import KeyedVectors, removed, warn_deprecated
 from i2v.models.notices import refuse_arguments, warn
+from i2v.models.plain_data import call_on_class_only
 from i2v.models.readers import MAX_WORDS_IN_BATCH, BrownCorpus, LineSentence, PathLineSentences, Text8Corpus
 from i2v.models.scoring import log_probabilities
+from i2v.models.trimming import TrimRule
 from i2v.models.weights import REAL, pseudorandom_weak_vector
-from i2v.utils import TrimRule, call_on_class_only
 
 __all__ = [
     "FAST_VERSION",

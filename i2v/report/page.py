@@ -10,10 +10,9 @@ from typing import Any
 from i2v.errors import InputError
 from i2v.evaluation import Evaluation
 from i2v.files import PathLike, atomic_output, require_writable
-from i2v.item2vec import Item2Vec
+from i2v.item_model import ItemModel
 from i2v.report.panels import details_panel, loss_panel, recall_panel
 from i2v.report.sample import Sample
-from i2v.store import ItemModel
 
 
 def write_report(
@@ -50,7 +49,7 @@ def write_report(
         loss=loss_panel(getattr(model, "history", [])),
         cutoff="" if evaluation is None else f"@{evaluation.k}",
         recall=recall_panel(evaluation),
-        details=details_panel(evaluation, model.state.trained_with if isinstance(model, Item2Vec) else {}),
+        details=details_panel(evaluation, getattr(model, "trained_with", {})),
         data=sample.json,
         style=style,
         script=script,

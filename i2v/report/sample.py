@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from i2v.evaluation.neighbours import neighbour_rows
+from i2v.item_model import ItemModel
 from i2v.report.layout import lay_out
-from i2v.store import ItemModel
 
 NEIGHBOURS = 10
 MOST_MAPPED = 4_000

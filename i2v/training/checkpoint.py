@@ -2,12 +2,12 @@
 
 import hashlib
 import os
+import warnings
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-import i2v
 from i2v import model_file
 from i2v.errors import InputError, ModelFileError
 from i2v.files import PathLike, remove_leftovers, require_writable
@@ -15,8 +15,10 @@ from i2v.items import stored_array
 from i2v.training.job import Job, Table
 from i2v.training.layout import arithmetic
 from i2v.training.trainer import Progress
+from i2v.version import __version__
 
 KIND = "Checkpoint"
+_VERSION = "i2v version"
 
 
 class Checkpoint:
@@ -32,7 +34,7 @@ class Checkpoint:
                 self._arrays[f"squares_{index}"] = table.squares
         self._identity = dict(identity)
         if identity["deterministic"]:  # other arithmetic would end on other bits
-            self._identity |= {"i2v version": i2v.__version__, "instruction set": arithmetic()}
+            self._identity |= {_VERSION: __version__, "instruction set": arithmetic()}
         remove_leftovers(self._path)
         require_writable(self._path, sum(array.nbytes for array in self._arrays.values()))
 
@@ -75,12 +77,18 @@ class Checkpoint:
             if name.endswith(" digest")
             else f"{name} was {theirs.get(name)!r} and is {self._identity.get(name)!r}"
             for name in self._identity | theirs
-            if theirs.get(name) != self._identity.get(name)
+            if theirs.get(name) != self._identity.get(name) and name != _VERSION
         ]
         if differences:
             raise InputError(
                 f"{self._path} is the checkpoint of another run ({'; '.join(differences)}): "
                 "delete it or choose another path"
+            )
+        if theirs.get(_VERSION) != self._identity.get(_VERSION):
+            warnings.warn(
+                f"{self._path} is from i2v {theirs.get(_VERSION)!s:.20}: training goes on from it, "
+                "but may end on other bits than a run within one version",
+                stacklevel=2,
             )
 
 

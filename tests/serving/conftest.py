@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from i2v.item_model import ItemModel
 from i2v.items import Items
 from i2v.keys import Keys
-from i2v.store import ItemModel, VectorStore
+from i2v.store import VectorStore
 
 DAY = 86_400_000_000
 

@@ -122,3 +122,15 @@ def test_other_files_are_not_taken_for_checkpoints(tmp_path):
 def test_an_unwritable_path_is_reported_before_the_sessions_are_read(tmp_path):
     with pytest.raises(OSError, match="Cannot write"):
         i2v.Item2Vec().fit((1 // 0 for _ in "x"), checkpoint=tmp_path / "no" / "run")
+
+
+def test_a_deterministic_checkpoint_of_another_version_is_resumed(tmp_path, monkeypatch):
+    def fit():
+        return i2v.Item2Vec(epochs=2, deterministic=True).fit(
+            [["a", "b", "c"]] * 9, checkpoint=tmp_path / "c"
+        )
+
+    expected = fit()
+    monkeypatch.setattr("i2v.training.checkpoint.__version__", "99.0")
+    with pytest.warns(UserWarning, match="other bits"):
+        assert fit().history == expected.history
