@@ -45,7 +45,7 @@ def graft(paths: Lists, counts: np.ndarray, is_new: np.ndarray) -> Lists:
     old_depths, new = np.diff(paths.offsets), np.flatnonzero(is_new)
     host = int(np.where(is_new, np.inf, counts + old_depths * max(counts[new].sum(dtype=float), 1)).argmin())
     fork = int(paths.values.max(initial=-1)) // 2 + 1
-    stem = np.append(paths.values[paths.offsets[host] : paths.offsets[host + 1]], 2 * fork + 1)
+    stem = np.append(paths.values[paths.offsets[host] : paths.offsets[host + 1]], np.int64(2 * fork + 1))
     subtree = huffman_paths(counts[new])
     starts = np.repeat(subtree.offsets[:-1], len(stem))
     new_values = np.insert(subtree.values + 2 * (fork + 1), starts, np.tile(stem, len(new)))
