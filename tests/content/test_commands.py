@@ -38,7 +38,9 @@ def test_columns_are_guessed_alike_from_every_source(frame):
     named = i2v.read_catalog("all.csv", item="item", categorical="title", guess_columns=True)
     assert not named.text and "title" in named.categorical
     with pytest.raises(i2v.InputError, match="row 3, column 'price': '4 EUR'"):
-        i2v.read_catalog({"item": [1, 2, 3], "price": ["1.5", "2.5", "4 EUR"]}, item="item", guess_columns=True)
+        i2v.read_catalog(
+            {"item": [1, 2, 3], "price": ["1.5", "2.5", "4 EUR"]}, item="item", guess_columns=True
+        )
 
 
 @pytest.mark.parametrize("options", ["--catalog old.csv", "--catalog old.csv --catalog-text title", ""])
