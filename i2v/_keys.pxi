@@ -3,6 +3,7 @@
 cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_GET_SIZE
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.string cimport memcpy
@@ -11,6 +12,9 @@ from libc.string cimport memcpy
 cdef extern from "Python.h":
     int PyByteArray_Resize(object, Py_ssize_t) except -1
     const char *PyUnicode_AsUTF8AndSize(object, Py_ssize_t *) except NULL
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void *) nogil
 
 cdef extern from "keys.h" nogil:
     enum: KEY_BATCH
@@ -100,6 +104,8 @@ cdef class KeyBuffer:
         """Append the keys, and return how many the buffer holds."""
         cdef Py_ssize_t length
         cdef const char *text
+        if type(keys) is list:
+            prefetch_keys(keys)
         for key in keys.tolist() if hasattr_tolist(keys) else keys:
             if isinstance(key, str):
                 text = PyUnicode_AsUTF8AndSize(key, &length)
@@ -128,6 +134,14 @@ cdef class KeyBuffer:
 
     def buffers(self):
         return np.frombuffer(self._data, np.uint8, self.size), np.frombuffer(self._offsets, np.int64, self.count + 1)
+
+
+cdef inline void prefetch_keys(list keys) noexcept:
+    """A large corpus's strings lie all over memory, and waiting for each in turn takes most of the time."""
+    cdef Py_ssize_t i
+    for i in range(min(len(keys), <Py_ssize_t>KEY_BATCH)):
+        prefetch(PyList_GET_ITEM(keys, i))
+        prefetch(<const char *>PyList_GET_ITEM(keys, i) + 56)  # a short string's text
 
 
 cdef inline bint hasattr_tolist(keys):
@@ -213,6 +227,24 @@ cdef class KeyTable:
                 keys_find(&self.table, keys, n, text + data.shape[0], &ids[first])
             first += n
         return result
+
+    def find(self, key):
+        """The id of one Python key, or -1."""
+        cdef KeyBuffer spelled
+        cdef Py_ssize_t length
+        cdef key_span span
+        cdef int32_t found
+        if isinstance(key, str):
+            span.text = PyUnicode_AsUTF8AndSize(key, &length)
+        else:
+            spelled = KeyBuffer()
+            spelled.extend((key,))
+            span.text, length = PyByteArray_AS_STRING(spelled._data), spelled.size
+        span.length = length
+        self.require_idle()
+        check(keys_index(&self.table))
+        keys_find(&self.table, &span, 1, span.text + length, &found)
+        return found
 
     def tokenise(self, const uint8_t[::1] text, char separator, bint last_block, int threads):
         """The ids in a block of text, the number of ids before each line break, and the bytes consumed."""

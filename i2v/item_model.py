@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from i2v.errors import InputError, UnknownItemError
+from i2v.errors import InputError
 from i2v.files import PathLike
 from i2v.filters import Filters
 from i2v.keys import Key
@@ -46,15 +46,17 @@ class ItemModel:
         return True
 
     def __getitem__(self, key: Key) -> np.ndarray:
-        return self.vectors[self.store.row(key)]
+        store = self.store
+        return store.vectors[store.row(key)]
 
     def __contains__(self, key: Key) -> bool:
         """Whether the item has a learned vector."""
+        items = (self._store or self.store).items
         try:
-            self.store.row(key)
-        except UnknownItemError:
+            row = items.keys.table.find(key)
+        except (TypeError, UnicodeError):
             return False
-        return True
+        return row >= 0 and items.learned.item(row)
 
     def similar(self, key: Key, k: int = 10, among: Any = None, **filters: Any) -> Ranking:
         """The k other items whose `vectors` have the highest cosine with this item's, as (key, cosine).

@@ -36,7 +36,7 @@ class VectorStore:
     def row(self, key: Key) -> int:
         """The row of an item that has a learned vector."""
         try:
-            row = int(self.items.keys.find([key])[0])
+            row = self.items.keys.table.find(key)
         except (TypeError, UnicodeError) as error:
             raise UnknownItemError(str(error)) from None
         if row < 0:
@@ -64,6 +64,7 @@ class VectorStore:
     def ranking(self, scores: np.ndarray, k: int, filters: Filters, without: Any = ()) -> Ranking:
         """The k best items that pass the filters, apart from the rows `without`. Overwrites `scores`."""
         allowed = filters.allowed(self.items)
-        allowed[np.asarray(without, np.intp)] = False
+        for row in without:
+            allowed[row] = False
         rows = filters.best(scores, allowed, k)
         return list(zip(self.items.keys.tolist(rows), scores[rows].tolist(), strict=True))

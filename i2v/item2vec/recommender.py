@@ -14,6 +14,7 @@ from i2v.errors import InputError
 from i2v.filters import Filters, checked_k, other_spelling
 from i2v.item2vec.habits import DEPTH
 from i2v.item2vec.state import State
+from i2v.items import Items
 from i2v.keys import Key, Keys
 from i2v.store import Ranking
 
@@ -73,7 +74,7 @@ class Recommender:
         """A ranking for each session, in blocks that share one pass over the vectors."""
         checked_k(k)
         items = self._items
-        permitted = filters.allowed(replace(items, learned=np.ones(len(items), bool)))
+        permitted = filters.allowed(self._as_if_learned)
         allowed = permitted & items.learned
         returnable = permitted if blend else allowed  # a return needs no vector
         size = max(1, min(_QUERIES_AT_ONCE, _SCORES_AT_ONCE // len(items)))
@@ -172,13 +173,17 @@ class Recommender:
         if len(via) > _EXPANDED:
             via, places = np.unique(via, return_inverse=True)
             onward = np.bincount(places, onward).astype(np.float32)
-            strongest = np.argsort(-onward, kind="stable")[:_EXPANDED]
+            strongest = (-onward).argsort(kind="stable")[:_EXPANDED]
             via, onward = via[strongest], onward[strongest]
-        second = lists.neighbours[via].ravel()
-        further = (lists.shares[via] * (onward[:, None] / FULL_SHARE)).ravel()
-        further = _scaled(further / np.maximum(self._prior[second], 1), further.sum())  # all paths meet hubs
-        listed = np.concatenate([first, second], dtype=np.intp)
+        listed = np.concatenate([first, lists.neighbours.take(via, 0).ravel()], dtype=np.intp)
+        further = (lists.shares.take(via, 0) * (onward[:, None] / FULL_SHARE)).ravel()
+        hubs = np.maximum(self._prior[listed[len(first) :]], 1)  # all paths meet them
+        further = _scaled(further / hubs, further.sum())
         return listed, np.concatenate([(shares * trust).ravel(), further])
+
+    @cached_property
+    def _as_if_learned(self) -> Items:
+        return replace(self._items, learned=np.ones(len(self._items), bool))
 
     @cached_property
     def _inverse_norms(self) -> np.ndarray:

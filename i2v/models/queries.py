@@ -1,7 +1,9 @@
 """Neighbours, similarities and distances."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -18,12 +20,13 @@ Neighbours = Any  # [(key, score)], best first; with topn=None, an array of ever
 
 def multiplied_cosines(positive: Iterable[np.ndarray], negative: Iterable[np.ndarray]) -> np.ndarray:
     """The 3CosMul score of Levy and Goldberg (2014), from the cosines with each term."""
-    above, below = (np.prod([(1 + cosines) / 2 for cosines in side], axis=0) for side in (positive, negative))
-    return above / (below + 1e-6)
+    above, below = ([(1 + cosines) / 2 for cosines in side] for side in (positive, negative))
+    return reduce(np.multiply, above) / (reduce(np.multiply, below or [np.float64(1)]) + 1e-6)
 
 
 def _cosine(one: np.ndarray, other: np.ndarray) -> np.floating:
-    exact = search.unit(one.astype(np.float64)) @ search.unit(other.astype(np.float64))
+    first, second = one.astype(np.float64), other.astype(np.float64)
+    exact = first.dot(second) / (math.sqrt(first.dot(first)) * math.sqrt(second.dot(second)) or 1)
     return np.promote_types(one.dtype, REAL).type(exact)
 
 
@@ -44,17 +47,28 @@ class VectorQueries(VectorStore):
         """
         if not len(keys):
             raise InputError("cannot compute mean with no input")
-        mean = np.zeros(self.vector_size, np.promote_types(self._table.dtype, REAL))
-        factors = np.asarray(np.ones(len(keys)) if weights is None else weights, mean.dtype)
+        dtype = np.promote_types(self._table.dtype, REAL)
+        factors = np.ones(len(keys), dtype) if weights is None else np.asarray(weights, dtype)
         if factors.shape != (len(keys),):
             raise InputError(f"{len(keys)} keys came with {factors.size} weights")
-        total = 0.0
-        for key, factor in zip(keys, factors, strict=True):
-            if isinstance(key, np.ndarray) or not ignore_missing or key in self:
-                mean += factor * self._vector_of(key, pre_normalize)
-                total += abs(float(factor))
+        rows, row_factors = [], []
+        mean, total = np.zeros(self.vector_size, dtype), 0.0
+        for key, factor in zip(keys, factors.tolist(), strict=True):
+            if isinstance(key, np.ndarray):
+                mean += dtype.type(factor) * self._vector_of(key, norm=False)
+            elif (row := self.get_index(key, -1 if ignore_missing else None)) >= 0:
+                rows.append(row)
+                row_factors.append(factor)
+            else:
+                continue
+            total += abs(factor)
+        mean += np.array(row_factors, dtype).dot(self._rows(rows, pre_normalize))
         mean /= total or 1
         return search.unit(mean) if post_normalize else mean
+
+    def _rows(self, rows: list[int], norm: bool) -> np.ndarray:
+        vectors = self._table.take(np.array(rows, np.intp), 0)
+        return vectors / search.divisors(search.row_norms(vectors))[:, None] if norm else vectors
 
     def _vector_of(self, term: Any, norm: bool) -> np.ndarray:
         if not isinstance(term, np.ndarray):
@@ -97,8 +111,11 @@ class VectorQueries(VectorStore):
             for side, sign in ((positive, 1), (negative, -1))
             for term in self._terms(side)
         ]
-        terms = [term for term, _ in weighted]
-        mean = self.get_mean_vector(terms, [weight for _, weight in weighted], ignore_missing=False)
+        terms, weights = [term for term, _ in weighted], [weight for _, weight in weighted]
+        if len(terms) == 1 and type(weights[0]) is int and weights[0] == 1:  # the usual query needs no mean
+            mean = self._vector_of(terms[0], norm=False).astype(np.promote_types(self._table.dtype, REAL))
+        else:
+            mean = self.get_mean_vector(terms, weights, ignore_missing=False)
         if indexer is not None and topn is not None:
             return indexer.most_similar(search.unit(mean), topn)
         rows = slice(restrict_vocab) if restrict_vocab else slice(clip_start, clip_end or None)
@@ -140,10 +157,13 @@ class VectorQueries(VectorStore):
             scores = score(table, norms)
             if topn is None:
                 return scores
-            scores[[row for row in own if 0 <= row < len(scores)]] = -np.inf
+            for row in own:
+                if 0 <= row < len(scores):
+                    scores[row] = -np.inf
             best = search.top_rows(scores, int(topn))
             # The table may have been changed through a reference taken before the last query.
-            if (abs(search.row_norms(table[best]) - norms[best]) <= 1e-5 * norms[best]).all():
+            now, before = search.row_norms(table.take(best, 0)), norms[best]
+            if now.tobytes() == before.tobytes() or (abs(now - before) <= 1e-5 * before).all():
                 break
         return [
             (self.index_to_key[row], s)
@@ -177,7 +197,7 @@ class VectorQueries(VectorStore):
         distances = self.distances(key1)
         closer = distances < distances[self.get_index(key2)]
         closer[self.get_index(key1)] = False
-        keys = (self.index_to_key[row] for row in np.flatnonzero(closer).tolist())
+        keys = map(self.index_to_key.__getitem__, closer.nonzero()[0].tolist())
         return [key for key in keys if key is not None]
 
     def rank(self, key1: Key, key2: Key) -> int:
@@ -188,7 +208,7 @@ class VectorQueries(VectorStore):
         """(score, key) for the known keys, from the nearest to their mean to the furthest."""
         if not (known := self._known(words)):
             raise InputError("cannot select a word from an empty list")
-        vectors = np.array([self.get_vector(key, use_norm) for key in known], REAL)
+        vectors = self._rows([self.get_index(key) for key in known], use_norm).astype(REAL, copy=False)
         scores = vectors @ search.unit(vectors.mean(0))
         return sorted(zip(scores, known, strict=True), key=lambda pair: (pair[0], str(pair[1])), reverse=True)
 

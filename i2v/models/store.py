@@ -61,11 +61,11 @@ class VectorStore(SaveLoad):
         return len(self.index_to_key)
 
     def __contains__(self, key: Key) -> bool:
-        return self.has_index_for(key)
+        return key in self.key_to_index or self.has_index_for(key)
 
     def __getitem__(self, key_or_keys: Any) -> np.ndarray:
         """The vector of a key, or a row for each of several keys."""
-        if self._is_one_key(key_or_keys):
+        if type(key_or_keys) is str or self._is_one_key(key_or_keys):
             return self.get_vector(key_or_keys)
         return self._table[[self.get_index(key) for key in key_or_keys]]
 
@@ -74,6 +74,8 @@ class VectorStore(SaveLoad):
         self.add_vectors(keys if isinstance(keys, list | np.ndarray) else [keys], weights, replace=True)
 
     def _is_one_key(self, value: Any) -> bool:
+        if type(value) is str:
+            return True
         if isinstance(value, tuple | frozenset):
             try:
                 return value in self.key_to_index
@@ -98,7 +100,7 @@ class VectorStore(SaveLoad):
 
     def get_index(self, key: Key, default: int | None = None) -> int:
         """The row of a key. An integer stands for a row only where no key is an integer."""
-        if (row := self._row_of(key)) >= 0:
+        if (row := self.key_to_index.get(key, -1)) >= 0 or (row := self._row_of(key)) >= 0:
             return row
         in_use = (
             isinstance(key, INTEGERS) and 0 <= key < len(self) and self.index_to_key[int(key)] is not None
@@ -118,7 +120,7 @@ class VectorStore(SaveLoad):
         vector = self._table[self.get_index(key)]
         if norm:
             vector = search.unit(vector)
-        vector.setflags(write=False)
+        vector.setflags(False)
         return vector
 
     def fill_norms(self, force: bool = False) -> None:
@@ -142,8 +144,7 @@ class VectorStore(SaveLoad):
         self._norms(force=True)
 
     def _divisors(self) -> np.ndarray:
-        norms = self._norms(force=True)
-        return np.where(norms > 0, norms, 1)[:, None]
+        return search.divisors(self._norms(force=True))[:, None]
 
     def _writable_table(self) -> np.ndarray:
         """The table, to be changed. A read-only mapping gives way to a copy."""
@@ -238,8 +239,25 @@ class VectorStore(SaveLoad):
         for name, column in columns.items():
             if len(column) != len(keys):
                 raise InputError(f"{len(keys)} keys came with {len(column)} values of {name!r}")
-        new: dict[Key, int] = {}
-        sources: dict[int, int] = {}  # for each row that changes, its place in the arguments
+        new, rows, places = self._destinations(keys, replace)
+        if new:
+            self.vectors = self._grown_table(len(self) + len(new))
+            self.index_to_key.extend(new)
+            self.key_to_index.update(new)
+            self.allocate_vecattrs()
+        self._writable_table()[rows] = values[places]
+        self.allocate_vecattrs(columns, [column.dtype for column in columns.values()])
+        for name, column in columns.items():
+            self.expandos[name][rows] = column[places]
+
+    def _destinations(self, keys: list[Key], replace: bool) -> tuple[dict[Key, int], Any, Any]:
+        """The row of each new key; and, as indices, the rows that change and their places among `keys`."""
+        new = dict(zip(keys, range(len(self), len(self) + len(keys)), strict=True))
+        is_indexed = len(self.key_to_index) == len(self)  # Doc2Vec's integer tags are not
+        if is_indexed and len(new) == len(keys) and self.key_to_index.keys().isdisjoint(new.keys()):
+            return new, slice(len(self), len(self) + len(new)), slice(None)
+        new = {}
+        sources: dict[int, int] = {}
         for place, key in enumerate(keys):
             row = self._row_of(key)
             is_new = row < 0 and key not in new
@@ -247,16 +265,7 @@ class VectorStore(SaveLoad):
                 row = new.setdefault(key, len(self) + len(new))
             if is_new or replace:
                 sources[row] = place
-        if new:
-            self.vectors = self._grown_table(len(self) + len(new))
-            self.index_to_key.extend(new)
-            self.key_to_index.update(new)
-            self.allocate_vecattrs()
-        rows, places = list(sources), list(sources.values())
-        self._writable_table()[rows] = values if places == list(range(len(keys))) else values[places]
-        self.allocate_vecattrs(columns, [column.dtype for column in columns.values()])
-        for name, column in columns.items():
-            self.expandos[name][rows] = column[places]
+        return new, list(sources), list(sources.values())
 
     def _checked_rows(self, keys: Sequence[Key], weights: ArrayLike) -> np.ndarray:
         shape = (len(keys), self.vector_size)
@@ -264,8 +273,8 @@ class VectorStore(SaveLoad):
         if values.shape != shape and (len(keys) > 1 or values.size != shape[0] * shape[1]):
             raise InputError(f"expected vectors of the shape {shape}, not {values.shape}")
         values = values.reshape(shape)
-        if not (finite := np.isfinite(values).all(1)).all():
-            raise InputError(f"the vector of {keys[finite.argmin()]!r} is not finite")
+        if not np.isfinite(values).all():
+            raise InputError(f"the vector of {keys[np.isfinite(values).all(1).argmin()]!r} is not finite")
         return values
 
     def sort_by_descending_frequency(self) -> None:

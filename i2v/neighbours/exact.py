@@ -61,6 +61,8 @@ class ExactSearch:
                 batch.scan(*group)
             return batch.finish()
 
+        if len(jobs) == 1:
+            return work(jobs[0])
         with ThreadPoolExecutor(len(jobs)) as pool:
             try:
                 rows, scores = zip(*pool.map(work, jobs), strict=True)
