@@ -1,5 +1,6 @@
 # The trainer and its samplers.
 
+from cpython.memoryview cimport PyMemoryView_GET_BUFFER
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 
 cdef extern from "train.h" nogil:
@@ -152,7 +153,8 @@ cdef class Trainer:
         self.borrowed = []
         self.take_settings(job, layout)
         cdef int64_t n_rows = len(job.inputs.values), width = input_blocks(&self.job) * <int64_t>self.job.dimension
-        require(width <= WIDEST_ROW, f"an input may have at most {WIDEST_ROW:,} numbers")
+        if width > WIDEST_ROW:
+            raise ValueError(f"an input may have at most {WIDEST_ROW:,} numbers")
         self.take_table(TABLE_INPUT, "input", job.inputs, n_rows, self.job.dimension)
         if self.job.negative:
             self.take_table(TABLE_OUTPUT, "output", job.outputs, n_rows, width)
@@ -176,10 +178,14 @@ cdef class Trainer:
             return NULL
         if not (isinstance(array, np.ndarray) and array.dtype == dtype and array.size == size):
             raise ValueError(f"{name} must be a {np.dtype(dtype)} array of {size} values")
-        require(array.flags.c_contiguous and array.flags.aligned, f"{name} must be C-contiguous")
-        require(array.flags.writeable or not writable, f"{name} is read-only, and cannot be trained")
-        self.borrowed.append(memoryview(array))
-        return <void *><size_t>array.__array_interface__["data"][0]
+        flags = array.flags
+        if not (flags.c_contiguous and flags.aligned):
+            raise ValueError(f"{name} must be C-contiguous")
+        if writable and not flags.writeable:
+            raise ValueError(f"{name} is read-only, and cannot be trained")
+        view = memoryview(array)
+        self.borrowed.append(view)
+        return PyMemoryView_GET_BUFFER(view).buf
 
     cdef int take_settings(self, job, layout) except -1:
         cdef training_job *c = &self.job
@@ -194,7 +200,8 @@ cdef class Trainer:
         c.threads, c.lane_events, c.round_lanes = layout.threads, layout.lane_events, layout.round_lanes
         require_threads(c.threads)
         require(c.dimension > 0 and c.negative >= 0 and 0 <= c.reach <= c.window, "a size is out of range")
-        require(0 <= c.max_tags <= LARGEST_BAG - 2 * <int64_t>c.reach, f"a window and its tags may hold at most {LARGEST_BAG:,} rows")
+        if not 0 <= c.max_tags <= LARGEST_BAG - 2 * <int64_t>c.reach:
+            raise ValueError(f"a window and its tags may hold at most {LARGEST_BAG:,} rows")
         require(c.model != WINDOW_CONCAT or (c.reach == c.window and input_blocks(c) > 0), "concatenation needs its whole window")
         require(c.model < WINDOW_MEAN or not c.tags_predict, "tags either join a window or predict alone")
         require(0 < c.lane_events <= 1 << 24 and 0 <= c.round_lanes <= MAX_THREADS, "bad lanes")
@@ -204,7 +211,7 @@ cdef class Trainer:
         if job.kernel == "classic":
             c.sdot, c.saxpy = <blas_dot>blas_function("sdot"), <blas_axpy>blas_function("saxpy")
         else:
-            c.kernel = instruction_sets[<int>instruction_set_names().index(layout.instruction_set)].kernel
+            c.kernel = instruction_sets[<int>INSTRUCTION_SETS.index(layout.instruction_set)].kernel
         return 0
 
     cdef int take_table(self, int index, str name, table, int64_t least_rows, int64_t width) except -1:
@@ -251,7 +258,7 @@ cdef class Trainer:
         c.tokens = <int32_t *>self.borrow(sessions.tokens, np.int32, c.n_events, "tokens")
         c.offsets = <int64_t *>self.borrow(sessions.offsets, np.int64, c.n_sessions + 1, "offsets")
         rules = np.empty((len(job.rows), 2), np.uint32)
-        rules[:, 0], rules[:, 1] = job.rows, np.clip(job.keep, 0, 1) * np.float64(2**32 - 1)
+        rules[:, 0], rules[:, 1] = job.rows, np.minimum(np.maximum(job.keep, 0), 1) * np.float64(2**32 - 1)
         c.rules = <token_rule *>self.borrow(rules, np.uint32, rules.size, "rules")
         c.baskets = <uint8_t *>self.borrow(job.baskets, np.bool_, c.n_sessions, "baskets")
         c.met = <uint8_t *>self.borrow(job.met, np.bool_, n_rows, "met", True)

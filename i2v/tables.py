@@ -14,5 +14,4 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.n
     size = math.prod(shape) * np.dtype(dtype).itemsize
     boundary = _PAGE if size > 64 * _PAGE else ALIGNMENT
     memory = np.zeros(size + boundary, np.uint8)
-    start = -memory.ctypes.data % boundary
-    return memory[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % boundary)

@@ -9,7 +9,7 @@ import numpy as np
 from i2v import search, word2vec_format
 from i2v.errors import InputError
 from i2v.files import PathLike, require_writable
-from i2v.models.encoding import Encoded, encode_sentences
+from i2v.models.encoding import Encoded, encode_sentences, encode_short
 from i2v.models.keyedvectors import KeyedVectors, warn_deprecated
 from i2v.models.network import fit_to_keys, locked_table, require_count, require_rates
 from i2v.models.notices import refuse_arguments, warn
@@ -198,7 +198,8 @@ class Doc2Vec(Word2Vec):
     ) -> np.ndarray:
         """The vector of a list of words: see `infer_vectors`."""
         refuse_arguments("infer_vector", unknown)
-        return self.infer_vectors([doc_words], alpha, min_alpha, epochs, seed=seed)[0]
+        encoded = encode_short(doc_words) or encode_sentences([_words_of(doc_words)])
+        return self._infer(encoded, alpha, min_alpha, epochs, seed)[0]
 
     def infer_vectors(
         self,
@@ -214,6 +215,16 @@ class Doc2Vec(Word2Vec):
         The model does not change, and a row depends on nothing but the model, its words and the arguments,
         which default to the model's. A document with no known word gets zeros, and a warning.
         """
+        return self._infer(encode_sentences(map(_words_of, documents)), alpha, min_alpha, epochs, seed)
+
+    def _infer(
+        self,
+        encoded: Encoded,
+        alpha: float | None,
+        min_alpha: float | None,
+        epochs: int | None,
+        seed: int | None,
+    ) -> np.ndarray:
         if not len(self.wv._table):
             raise RuntimeError("the model has no words: call build_vocab and train first")
         if self.dm and self.dm_concat and self.dm_tag_count != 1:
@@ -221,12 +232,12 @@ class Doc2Vec(Word2Vec):
         alpha, min_alpha, epochs = alpha or self.alpha, min_alpha or self.min_alpha, epochs or self.epochs
         require_rates(alpha, min_alpha)
         require_count("epochs", epochs, 1)
-        job = self._job(encode_sentences(map(_words_of, documents)))
+        job = self._job(encoded)
         vectors = infer_tags(
             job, Schedule(int(epochs), alpha, min_alpha, (self.seed or 0) if seed is None else seed)
         )
-        known = np.flatnonzero((job.rows >= 0)[job.sessions.tokens]).searchsorted(job.sessions.offsets)
-        if len(empty := np.flatnonzero(known[1:] == known[:-1])):
+        known = (job.rows >= 0)[job.sessions.tokens].nonzero()[0].searchsorted(job.sessions.offsets)
+        if len(empty := (known[1:] == known[:-1]).nonzero()[0]):
             warn(
                 f"{len(empty):,} of {len(vectors):,} documents have no known word, so their vectors are zero"
             )

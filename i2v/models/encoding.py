@@ -4,6 +4,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain, repeat
 from typing import Any
 
@@ -17,6 +18,7 @@ from i2v.keys import Keys
 from i2v.models.notices import warn
 
 Words = Keys | list[Any]  # the word of each token: a list if any is neither a string nor an integer
+_SHORT = 128  # words
 
 
 def words_at(words: Words, tokens: np.ndarray | None = None) -> list[Any]:
@@ -92,6 +94,16 @@ def encode_sentences(sentences: Iterable[Any], name: str = "'sentences' item") -
         if problem:
             return _finish_with_dict(builder, chain([source.latest], remaining))
     return Encoded(builder.finish(), builder.keys)
+
+
+def encode_short(words: Any) -> Encoded | None:
+    """One short list, with a token for each place: finding its repeats would take longer than inference."""
+    return Encoded(_places(len(words)), words) if type(words) is list and len(words) <= _SHORT else None
+
+
+@cache
+def _places(length: int) -> Sessions:
+    return Sessions(Keys(range(length)), np.arange(length, dtype=np.int32), np.array([0, length], np.int64))
 
 
 def _finish_with_dict(builder: SessionsBuilder, sentences: Iterator[Any]) -> Encoded:

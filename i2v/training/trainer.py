@@ -4,7 +4,8 @@ import hashlib
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -83,16 +84,16 @@ def infer_tags(job: Job, schedule: Schedule) -> np.ndarray:
     """
     n = len(job.sessions)
     vectors = aligned_zeros((n, job.inputs.values.shape[1]))
-    job = replace(
-        job,
-        inputs=Table(job.inputs.values, frozen=True),
-        outputs=job.outputs and Table(job.outputs.values, frozen=True),
-        tree=job.tree and Table(job.tree.values, frozen=True),
-        model="none" if job.tags_predict else job.model,
-        tag_table=Table(vectors),
-        tags=Lists(np.arange(n + 1, dtype=np.int64), np.arange(n, dtype=np.int32)),
-        wants_loss=False,
-    )
+    changes: dict[str, Any] = {
+        "inputs": Table(job.inputs.values, frozen=True),
+        "outputs": job.outputs and Table(job.outputs.values, frozen=True),
+        "tree": job.tree and Table(job.tree.values, frozen=True),
+        "model": "none" if job.tags_predict else job.model,
+        "tag_table": Table(vectors),
+        "tags": Lists(np.arange(n + 1, dtype=np.int64), np.arange(n, dtype=np.int32)),
+        "wants_loss": False,
+    }
+    job = Job(**vars(job) | changes)  # `replace` would add a twentieth to the time of one short document
     native = _core.Trainer(job, lay_out(job, inference=True))
     plan = derive_seed(schedule.seed, "inference"), schedule.start_rate, schedule.end_rate
     session = 0

@@ -193,3 +193,12 @@ def test_lookup_and_export(tmp_path):
         assert model.docvecs is model.dv
     with pytest.raises(ImportError, match="TaggedDocument"):
         from i2v.models.doc2vec import LabeledSentence  # noqa: F401
+
+
+@pytest.mark.parametrize("settings", [{"dm": 0}, {"dm": 1}, {"dm_concat": 1}, {"hs": 1, "negative": 0}])
+def test_one_document_gets_the_same_bits_as_in_a_batch_whatever_its_length(settings):
+    rng = np.random.default_rng(0)
+    corpus = [TaggedDocument(rng.integers(30, size=20).tolist(), [tag]) for tag in range(50)]
+    model = Doc2Vec(corpus, vector_size=8, epochs=2, sample=0.01, **settings)
+    documents = [[0, *rng.integers(35, size=length).tolist()] for length in (0, 4, 127, 128, 300)]
+    np.testing.assert_array_equal(list(map(model.infer_vector, documents)), model.infer_vectors(documents))
