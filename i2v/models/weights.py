@@ -1,5 +1,6 @@
 """Making and growing the tables that get trained."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,13 +11,12 @@ from i2v.machine import require_memory
 from i2v.tables import ALIGNMENT, aligned_zeros
 
 REAL = np.float32
+_VALUES_AT_ONCE = 1 << 16  # they stay in the cache
 
 
 def new_table(shape: tuple[int, ...], dtype: DTypeLike = REAL) -> np.ndarray:
     """Aligned zeros, or a MemoryError now rather than a kill later."""
-    require_memory(
-        int(np.prod(shape, dtype=float)) * np.dtype(dtype).itemsize, f"a table of the shape {shape}"
-    )
+    require_memory(math.prod(map(int, shape)) * np.dtype(dtype).itemsize, f"a table of the shape {shape}")
     return aligned_zeros(shape, dtype)
 
 
@@ -39,10 +39,12 @@ def prep_vectors(
     if prior_vectors is not None and prior_vectors.shape == target_shape:
         return prior_vectors
     table = new_table(target_shape, dtype)
-    np.random.default_rng(seed).random(dtype=table.dtype, out=table)
-    table *= 2
-    table -= 1
-    table /= target_shape[1]
+    random, values = np.random.default_rng(seed), table.reshape(-1)
+    for first in range(0, len(values), _VALUES_AT_ONCE):
+        block = random.random(dtype=table.dtype, out=values[first : first + _VALUES_AT_ONCE])
+        block *= 2
+        block -= 1
+        block /= target_shape[1]
     if prior_vectors is not None:
         rows, columns = np.minimum(prior_vectors.shape, target_shape)
         table[:rows, :columns] = prior_vectors[:rows, :columns]
