@@ -145,7 +145,7 @@ def _train(
 
     # Before the tables exist, so that these samples add nothing to the peak of memory.
     baskets = baskets_of(sessions, settings.context)
-    habits = Habits.learn(sessions, baskets, None if old is None else old.habits)
+    habits = Habits.learn(sessions, baskets, None if old is None else old.habits, threads)
     if old is None:
         trend = Trend.learn(sessions, rows, len(items))
         inputs, context = first_tables(settings, len(items), seed, threads)

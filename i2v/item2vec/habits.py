@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from i2v.corpus import Sessions
-from i2v.covisits import FULL_SHARE, Covisits, reversibility
+from i2v.covisits import FULL_SHARE, WIDTH, Covisits, reversibility
 from i2v.items import stored_array
 
-DEPTH = 64  # events of a session that bear on its next one
+_DEPTH_BITS = 6
+DEPTH = 1 << _DEPTH_BITS  # events of a session that bear on its next one
 DECAYS = np.linspace(0.3, 1, 15)
 
 # Where the classes of a seen item begin: by recency from 0, by its events, by the session's distinct items.
@@ -38,10 +39,16 @@ class Habits:
     backward: np.ndarray  # float64 (1): the co-visitation weight of an earlier event, beside 1 for a later
 
     @classmethod
-    def learn(cls, sessions: Sessions, baskets: np.ndarray | None, old: "Habits | None" = None) -> "Habits":
+    def learn(
+        cls, sessions: Sessions, baskets: np.ndarray | None, old: "Habits | None" = None, threads: int = 1
+    ) -> "Habits":
         backward = np.array([reversibility(sessions)]) if old is None else old.backward
         sample = _last_part(sessions, baskets)
-        sums = [_count_returns(sample), _fit_decays(sample, backward[0]), count_events(sessions, baskets)]
+        sums = [
+            _count_returns(sample),
+            _fit_decays(sample, backward[0], threads),
+            count_events(sessions, baskets),
+        ]
         if old is not None:
             sums = [sums[0] + old.returns, sums[1] + old.decay_fit, sums[2] + old.events]
         return cls(sums[0], sums[1], sums[2], backward)
@@ -123,14 +130,20 @@ def _seen_before(sample: Sessions, chosen: np.ndarray) -> _Seen:
     positions = np.random.default_rng(0).permutation(positions)[:_SAMPLED_CASES]
     depths = np.minimum(before[positions], DEPTH)
     cases = np.searchsorted(np.cumsum(depths), 2 * _SAMPLED_PAIRS, "right")
-    case = np.repeat(np.arange(cases, dtype=np.int64), depths[:cases])
-    token = sample.tokens[positions[case] - 1 - _place_in_run(case)]
-    _, latest, repeats = np.unique(case << 32 | token, return_index=True, return_counts=True)
-    order = np.argsort(latest)
-    case, token = case[latest[order]], token[latest[order]]
-    target = sample.tokens[positions[case]]
-    moved_on = np.bincount(case, token == target)[case] == 0
-    return _Seen(case, token, _place_in_run(case), repeats[order], target, moved_on)
+    positions, depths = positions[:cases], depths[:cases]
+    case, firsts = np.repeat(np.arange(cases), depths), np.cumsum(depths) - depths
+    back = np.arange(len(case)) - firsts[case]  # below DEPTH
+    token = sample.tokens[positions[case] - 1 - back]
+    entries = np.sort((case << 32 | token) << _DEPTH_BITS | back)  # several times faster than an argsort
+    starts = np.flatnonzero(np.diff(entries >> _DEPTH_BITS, prepend=-1))
+    repeats = np.zeros(len(case), np.int64)  # at each item's latest event
+    repeats[firsts[case[starts]] + (entries[starts] & DEPTH - 1)] = np.diff(starts, append=len(case))
+    latest = np.flatnonzero(repeats > 0)
+    case, token = case[latest], token[latest]
+    target = sample.tokens[positions][case]
+    moved_on = np.ones(cases, bool)
+    moved_on[case[token == target]] = False
+    return _Seen(case, token, _place_in_run(case), repeats[latest], target, moved_on[case])
 
 
 def _place_in_run(case: np.ndarray) -> np.ndarray:
@@ -140,15 +153,16 @@ def _place_in_run(case: np.ndarray) -> np.ndarray:
 
 def _count_returns(sample: Sessions) -> np.ndarray:
     seen = _seen_before(sample, np.ones(len(sample), bool))
+    rank, repeat, length = _classes(*[np.arange(DEPTH + 1)] * 3)  # looked up, since searching is slow
     cells = np.ravel_multi_index(
-        _classes(seen.rank, seen.repeats, np.bincount(seen.case)[seen.case]), _CLASSES
+        (rank[seen.rank], repeat[seen.repeats], length[np.bincount(seen.case)][seen.case]), _CLASSES
     )
     outcomes = seen.token == seen.target, seen.moved_on
     counts = [np.bincount(cells[outcome], minlength=np.prod(_CLASSES)) for outcome in outcomes]
     return np.array(counts, np.int64).reshape(2, *_CLASSES)
 
 
-def _fit_decays(sample: Sessions, backward: float) -> np.ndarray:
+def _fit_decays(sample: Sessions, backward: float, threads: int) -> np.ndarray:
     """Predicts some sessions' new items from lists counted on the rest: the model's own have seen them."""
     assert sample.baskets is not None
     lengths = np.diff(sample.offsets)
@@ -160,15 +174,18 @@ def _fit_decays(sample: Sessions, backward: float) -> np.ndarray:
     frequent = np.argsort(-rest.counts, kind="stable")[:_SAMPLED_ITEMS]
     rows = np.full(len(rest.keys), -1, np.int32)
     rows[frequent] = np.arange(len(frequent))
-    lists = Covisits.count(rest, rows, len(frequent) + 1, sample.baskets[~held_out], backward, 1)  # -1: empty
+    # One more list, which row -1 finds empty.
+    lists = Covisits.count(rest, rows, len(frequent) + 1, sample.baskets[~held_out], backward, threads)
 
     seen = _seen_before(sample, held_out)
     case, token, rank, _, target, _ = (column[seen.moved_on][:_SAMPLED_PAIRS] for column in seen)
-    pairs, places = np.nonzero(lists.neighbours[rows[token]] == rows[target, None])
-    shares = np.bincount(pairs, lists.shares[rows[token[pairs]], places] / FULL_SHARE, len(case))
+    listed = rows[token]
+    pairs, places = np.divmod(np.flatnonzero(lists.neighbours.take(listed, 0) == rows[target, None]), WIDTH)
+    shares = lists.shares[listed[pairs], places] / FULL_SHARE
+    case, rank, sizes = case[pairs], rank[pairs], np.bincount(case)
+    weights = DECAYS[:, None] ** np.arange(DEPTH)
     fit = np.zeros(len(DECAYS))
-    for index, decay in enumerate(DECAYS):
-        weights = (decay ** np.arange(DEPTH))[rank]
-        predicted = np.bincount(case, weights * shares) / np.maximum(np.bincount(case, weights), 1)
+    for index, (by_rank, totals) in enumerate(zip(weights, weights.cumsum(1), strict=True)):
+        predicted = np.bincount(case, by_rank[rank] * shares, len(sizes)) / totals[sizes - 1]
         fit[index] = np.log1p(predicted / _UNLISTED_SHARE).sum()
     return fit
