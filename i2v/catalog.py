@@ -172,12 +172,13 @@ def _labels(table: Table, column: Column) -> str:
     cell = column.sql
     if is_list(column):
         values = f"{cell}::VARCHAR[]"
-    elif column.type == "VARCHAR":  # JSON, or a list as pandas writes it
+    elif column.type == "VARCHAR" and table.first(column, f"{cell} LIKE '[%]'"):  # JSON, or as pandas writes
         listed = f"""CASE WHEN json_valid({cell}) THEN {cell}::JSON::VARCHAR[]
             ELSE TRY_CAST({cell} AS VARCHAR[]) END"""
         values = f"coalesce(CASE WHEN {cell} LIKE '[%]' THEN {listed} END, [{cell}])"
     else:
-        values = f"[{cell}]"
+        label = label_of(cell, column.type)
+        return f"CASE WHEN {label} IS NOT NULL THEN [{label}] END"
     label = label_of("x", column.type.partition("[")[0])
     return f"nullif([y FOR y IN [{label} FOR x IN {values}] IF y IS NOT NULL], [])"
 

@@ -87,3 +87,12 @@ def test_ids_of_another_type_are_an_error():
 def test_mistakes(columns, roles, message):
     with pytest.raises(InputError, match=message):
         read_catalog(columns, item="id", **roles)
+
+
+@pytest.mark.parametrize("a_list", [[], ['["x", " y"]']])
+def test_labels_lose_spaces_and_float_tails_with_or_without_lists_in_their_column(a_list):
+    cells = [" a", "b ", "\xa0c\u2003", "é", "3.0", " 4,0 ", "3.00", "v1.0", "10", " ", None, *a_list]
+    table = {"id": list(range(len(cells))), "label": cells}
+    labels = read_catalog(table, item="id", categorical="label").categorical["label"].to_pylist()
+    expected = [[label] for label in ("a", "b", "c", "é", "3", "4", "3.00", "v1.0", "10")]
+    assert labels == [*expected, None, None] + [["x", "y"]] * len(a_list)

@@ -146,7 +146,7 @@ def refuse_other_separators(sessions: Sessions, source: object) -> None:
     sample = sessions.tokens[:: max(1, len(sessions.tokens) // _SAMPLED_EVENTS)]
     keys = [str(key) for key in sessions.keys.tolist(sample)]
     one_key_a_line = len(sessions.tokens) == len(sessions)
-    for mark in ",;|":
+    for mark in filter("".join(keys).__contains__, ",;|"):
         # Inside an id, "|" is common; at its edge, or in the only key of each line, it separates.
         pattern = r"^\||\|$" if mark == "|" and not one_key_a_line else re.escape(mark)
         suspects = [key for key in keys if re.search(pattern, key)]

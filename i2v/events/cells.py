@@ -83,6 +83,9 @@ def number_sql(table: Table, column: Column) -> tuple[str, str]:
     """A column as doubles, and the condition under which a cell is neither a number nor missing."""
     if is_number(column) or column.type == "BOOLEAN":
         return f"nullif({column.sql}::DOUBLE, 'NaN'::DOUBLE)", "false"
+    plain = f"TRY_CAST({column.sql}::VARCHAR AS DOUBLE)"
+    if not table.first(column, f"{column.sql} IS NOT NULL AND isfinite({plain}) IS NOT TRUE"):
+        return plain, "false"  # the usual case needs no slow trim
     cell = text_or_null(f"trim({column.sql}::VARCHAR)")
     # 2,55 has a decimal comma; 1,234 alone may be a thousand.
     decimal_comma = rf"regexp_full_match({cell}, '-?(\d+,(\d\d?|\d{{4,}})|0,\d+)')"
@@ -102,7 +105,11 @@ def label_sql(column: Column) -> str:
 
 
 def label_of(cell: str, type_: str) -> str:
-    text = f"trim({cell}::VARCHAR)"
-    shortened = rf"regexp_replace({text}, '^(-?\d+)[.,]0$', '\1')"
-    whole = f"CASE WHEN ends_with({text}, '0') THEN {shortened} ELSE {text} END"
+    text = f"{cell}::VARCHAR"
+    shortened = rf"regexp_replace(trim({text}), '^(-?\d+)[.,]0$', '\1')"
+    # trim is slow, and few cells need it: it removes every kind of space, and all but one are not ASCII
+    tests = [f"{text} LIKE '{pattern}'" for pattern in (" %", "% ", "%.0", "%,0")]
+    whole = (
+        f"CASE WHEN {' OR '.join(tests)} OR strlen({text}) > length({text}) THEN {shortened} ELSE {text} END"
+    )
     return f"nullif(nullif({whole}, ''), {literal('nan' if type_ in ('FLOAT', 'DOUBLE') else _NO_ITEM[1])})"

@@ -192,7 +192,10 @@ class _Numbering:
         result = self._new.take(tokens)
         if len(unseen := np.flatnonzero(result < 0)):
             fresh = tokens[unseen]
-            fresh = fresh[np.sort(np.unique(fresh, return_index=True)[1])]
+            places = np.arange(len(fresh), dtype=np.int32)
+            self._new[fresh] = len(fresh)
+            np.minimum.at(self._new, fresh, places)  # for a moment, each token's first place
+            fresh = fresh[self._new[fresh] == places]
             self._new[fresh] = len(self.old) + np.arange(len(fresh))
             self.old.append(fresh)
             result[unseen] = self._new[tokens[unseen]]

@@ -221,6 +221,8 @@ def open_text_files(database: Database, paths: Sequence[Path], request: Request)
 def _without_float_tail(database: Database, cell: str) -> str:
     """pandas writes `17.0` for 17 throughout a column with gaps. Where a whole file does that, undo it."""
     is_whole = rf"ends_with({cell}, '.0') AND regexp_full_match({cell}, '-?(0|[1-9]\d{{0,15}})\.0')"
+    if not database.row(f"SELECT 1 FROM staged WHERE ends_with({cell}, '.0')"):
+        return cell
     parts = database.rows(f"""
         SELECT part FROM staged WHERE NOT is_header AND {cell} NOT IN ('', 'nan', 'NaN', 'NA', 'NULL')
         GROUP BY part
