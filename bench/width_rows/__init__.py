@@ -1,0 +1,1 @@
+"""The operations that width.py times, and the data that it times them on."""
