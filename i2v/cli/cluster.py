@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from i2v.cli.inputs import _DEFAULTS, _read_item_map, describe
+from i2v.cli.inputs import describe, reading_options
 from i2v.corpus import Sessions
 from i2v.errors import InputError
 from i2v.files import require_writable
@@ -43,11 +43,6 @@ def train_on_cluster(args: argparse.Namespace, model: Item2Vec) -> dict[str, Any
 
     if args.threads is not None and args.threads < 1:
         raise InputError(f"--threads must be at least 1, not {args.threads}")
-    options = {
-        name: getattr(args, name) for name, default in _DEFAULTS.items() if getattr(args, name) != default
-    }
-    if "item_map" in options:
-        options["item_map"] = _read_item_map(args.item_map, args.encoding)
     shards, model.workers = model.workers, args.threads
     distributed.fit(
         model,
@@ -57,9 +52,7 @@ def train_on_cluster(args: argparse.Namespace, model: Item2Vec) -> dict[str, Any
         catalog=args.catalog,
         checkpoint=args.checkpoint,
         on_read=report,
-        separator="\t" if args.separator == r"\t" else args.separator,
-        encoding=args.encoding,
-        **options,
+        **reading_options(args),
     )
     return summary
 

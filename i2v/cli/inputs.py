@@ -104,31 +104,36 @@ def add_input_options(parser: argparse.ArgumentParser, required: bool = True) ->
     add("max_user_events", "N", "drop users with more events", type=_or_off(int))
 
 
+def reading_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Keywords for `read_events` if --item is given, and otherwise for `read_sessions`."""
+    given = {name: getattr(args, name) for name, usual in _DEFAULTS.items() if getattr(args, name) != usual}
+    if given and args.item is None:
+        option = next(iter(given)).replace("_", "-")
+        raise InputError(f"--{option} is for an event log: name its item column with --item")
+    if args.item_map is not None:
+        given["item_map"] = _read_item_map(args.item_map, args.encoding)
+    return given | {
+        "separator": "\t" if args.separator == r"\t" else args.separator,
+        "encoding": args.encoding,
+    }
+
+
 def read_input(args: argparse.Namespace) -> Sessions:
     """An event log if --item is given, and otherwise text with a session on each line."""
-    separator = "\t" if args.separator == r"\t" else args.separator
-    common = {"separator": separator, "encoding": args.encoding, "workers": getattr(args, "workers", None)}
-    options = {name: getattr(args, name) for name in _DEFAULTS}
+    workers = getattr(args, "workers", None)
     if args.item is not None:
-        if args.item_map is not None:
-            options["item_map"] = _read_item_map(args.item_map, args.encoding)
-        return read_events(args.input, **options, **common)
+        return read_events(args.input, workers=workers, **reading_options(args))
     paths = find_files(args.input)
     for path in paths:
         # With a separator, a .csv file may well hold a basket on each line.
-        is_csv = format_suffix(path) in (".csv", ".tsv") and separator is None
+        is_csv = format_suffix(path) in (".csv", ".tsv") and args.separator is None
         if is_csv or format_suffix(path) in JSON_SUFFIXES or is_parquet(path):
             raise InputError(
                 f"{path} is a table: name its columns with --item, and --session or --user. "
                 f"They are {listing(_header(path, args.encoding))}"
                 + (". If it has a session on each line, give --separator" if is_csv else "")
             )
-    for name, value in options.items():
-        if value != _DEFAULTS[name]:
-            raise InputError(
-                f"--{name.replace('_', '-')} is for an event log: name its item column with --item"
-            )
-    return read_sessions(paths, **common)
+    return read_sessions(paths, workers=workers, **reading_options(args))
 
 
 def _header(path: Path, encoding: str) -> list[str]:

@@ -33,7 +33,9 @@ def _taken(sessions: Sessions, by_session: Any, by_event: Any, offsets: np.ndarr
     piece: Piece = {"offsets": offsets, "max_span": sessions.max_span}
     for name, index in (dict.fromkeys(_BY_EVENT, by_event) | {"baskets": by_session}).items():
         if (array := getattr(sessions, name)) is not None:
-            piece[name] = np.require(array[index], requirements="AE")  # one from a socket may be unaligned
+            piece[name] = np.require(
+                np.asarray(array[index]), requirements="A"
+            )  # a socket's may be unaligned
     return piece
 
 
