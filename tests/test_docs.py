@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import i2v
-from i2v.cli import main
+from i2v.cli import COMMANDS, main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,11 +20,10 @@ PLACEHOLDER = re.compile(r"\b(MODEL|INPUT|FILE|ADDRESS)\b|full\.txt|://")
 
 def examples(page):
     found = EXAMPLE.findall(page.read_text(encoding="utf-8"))
-    commands = r" (-|\S+\.\w)"  # or it is a sentence
     return [
         (code, line)
         for code, line in found
-        if code or (re.search(commands, line) and not PLACEHOLDER.search(line))
+        if code or (line.split()[1] in COMMANDS and not PLACEHOLDER.search(line))
     ]
 
 
