@@ -14,6 +14,7 @@ from i2v.bayes.posterior import Posterior
 from i2v.bayes.settings import ParagraphSettings
 from i2v.bayes.words import fit_words
 from i2v.corpus import as_sessions
+from i2v.exclusive import exclusive
 from i2v.items import Items
 from i2v.machine import require_memory, thread_count
 from i2v.objective import noise_distribution
@@ -40,6 +41,7 @@ class BayesianParagraphVectors(ParagraphSettings, BayesianModel):
     TABLES = ("context",)
     _native: Paragraphs | None = None
 
+    @exclusive
     def fit(self, documents: Any) -> "BayesianParagraphVectors":
         """Fit the word tables from scratch. If it fails or is interrupted, the model stays as it was.
 

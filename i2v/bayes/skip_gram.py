@@ -13,6 +13,7 @@ from i2v.bayes.settings import SkipGramSettings
 from i2v.bayes.sweeps import MEAN, VARIANCE, first_tables, run_sweeps
 from i2v.corpus import as_sessions
 from i2v.errors import InputError
+from i2v.exclusive import exclusive
 from i2v.files import PathLike
 from i2v.filters import Filters
 from i2v.item2vec import Item2Vec
@@ -40,6 +41,7 @@ class BayesianSkipGram(SkipGramSettings, BayesianModel):
     KIND = "BayesianSkipGram"
     TABLES = ("variances", "context", "context_variances")
 
+    @exclusive
     def fit(self, sessions: Any, start: Item2Vec | None = None) -> "BayesianSkipGram":
         """Train from scratch. If it fails or is interrupted, the model stays as it was.
 
@@ -70,7 +72,7 @@ class BayesianSkipGram(SkipGramSettings, BayesianModel):
             warnings.warn(
                 "the prior outweighs the data for every item, so the vectors mean nothing: "
                 "give more sessions, or lower vector_size or prior_precision",
-                stacklevel=2,
+                stacklevel=3,
             )
         return self
 

@@ -22,6 +22,7 @@ from i2v.distributed.trainer import ClusterCheckpoint, ClusterTrainer
 from i2v.distributed.weights import Weights, replica_bytes
 from i2v.errors import InputError
 from i2v.events.items import case_twins
+from i2v.exclusive import changing
 from i2v.files import PathLike, require_writable
 from i2v.item2vec import Item2Vec, fitting
 from i2v.item2vec.state import State
@@ -92,7 +93,8 @@ def fit(
                 checkpoint, trainer, _identity(cluster, shards, run.settings)
             )
         finish = _train(cluster, shards, trainer, run.settings)
-    model._adopt(state := finish())
+    with changing(model):
+        model._adopt(state := finish())
     fitting.warn_if_unlearned(state.store.items)
     return model
 
