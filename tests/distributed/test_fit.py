@@ -139,7 +139,7 @@ def test_a_worker_with_other_software_or_too_little_memory_is_refused(client, sh
             fit(i2v.Item2Vec(vector_size=1 << 16), [list(range(1300))], client=client)
     finally:
         client.run(limit, size=usual)
-    monkeypatch.setattr(i2v, "__version__", "0.0.1")
+    monkeypatch.setattr("i2v.distributed.tasks.__version__", "0.0.1")
     with pytest.raises(i2v.InputError, match=r"and the driver i2v 0.0.1"):
         fit(i2v.Item2Vec(), shop, client=client)
 
