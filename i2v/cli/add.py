@@ -2,12 +2,11 @@
 
 import argparse
 import json
-import os
 
 from i2v.cli.catalog import add_catalog_options, catalog_from, describe_catalog
-from i2v.cli.recommend import open_item2vec
+from i2v.cli.outputs import require_outputs
+from i2v.cli.queries import open_item2vec
 from i2v.errors import InputError
-from i2v.files import find_files, require_writable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,9 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.catalog is None:
         raise InputError("name the new items with --catalog")
-    if os.path.realpath(args.output) in map(os.path.realpath, find_files(args.catalog)):
-        raise InputError(f"{args.output} is also the catalog, and would be overwritten")
-    require_writable(args.output)
+    require_outputs([args.output], [args.catalog])
     model = open_item2vec(args.model)
     model.add_items(catalog_from(args, None, model)).save(args.output)
     if args.json:

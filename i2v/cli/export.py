@@ -5,10 +5,9 @@ import json
 from typing import Any
 
 from i2v.catalog import read_catalog
+from i2v.cli.outputs import require_outputs
 from i2v.cli.queries import add_filter_options, filters_from, listed_keys, open_model
-from i2v.errors import InputError
 from i2v.export import planned_files
-from i2v.files import find_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,10 +43,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    inputs = find_files(filter(None, [args.catalog, args.items, args.among, args.exclude]))
-    for file in planned_files(args.output, args.neighbours is not None, args.catalog is not None):
-        if file.exists() and any(map(file.samefile, inputs)):
-            raise InputError(f"{file} is also an input, and would be overwritten")
+    files = planned_files(args.output, args.neighbours is not None, args.catalog is not None)
+    require_outputs(files, [args.catalog, args.items, args.among, args.exclude])
     model = open_model(args.model)
     result = model.export(
         args.output,

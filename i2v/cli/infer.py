@@ -9,10 +9,10 @@ from pathlib import Path
 from i2v.bayes import BayesianParagraphVectors
 from i2v.bayes.documents import with_blank_lines
 from i2v.bayes.export import check_destination, write_posterior
-from i2v.cli.inputs import add_input_options, describe, read_input
+from i2v.cli.inputs import add_input_options, describe, read_input, reading_options
+from i2v.cli.outputs import require_outputs
 from i2v.cli.queries import open_model, typed_keys
 from i2v.errors import InputError
-from i2v.files import find_files
 from i2v.keys import Keys
 
 
@@ -30,9 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     output = Path(args.output).expanduser()
-    inputs = find_files([args.model, *args.input, *filter(None, [args.item_map])])
-    if output.exists() and any(map(output.samefile, inputs)):
-        raise InputError(f"{output} is also an input, and would be overwritten")
+    require_outputs([output], [args.model, *args.input, args.item_map])
     check_destination(output)
     model = open_model(args.model)
     if not isinstance(model, BayesianParagraphVectors):
@@ -46,8 +44,8 @@ def run(args: argparse.Namespace) -> None:
 
     documents = read_input(args)
     if args.item is None:
-        separator = "\t" if args.separator == r"\t" else args.separator or " "
-        documents = with_blank_lines(documents, args.input, separator, args.encoding)
+        options = reading_options(args)
+        documents = with_blank_lines(documents, args.input, options["separator"] or " ", args.encoding)
     print(describe(documents), file=sys.stderr)
     texts = [str(key) for key in documents.keys.tolist()]
     documents = replace(documents, keys=Keys(typed_keys(model, texts)))

@@ -8,6 +8,7 @@ from i2v.corpus.text import tokenise_files
 from i2v.errors import InputError
 from i2v.files import find_files
 from i2v.filters import other_spellings
+from i2v.item2vec import Item2Vec
 from i2v.item_model import ItemModel
 from i2v.keys import Key
 from i2v.loading import load
@@ -18,6 +19,13 @@ def open_model(path: str) -> Any:
     model = load(path, mmap=True)
     if not isinstance(model, ItemModel):
         raise InputError(f"{path} holds a {type(model).__name__}; this command takes what `i2v train` writes")
+    return model
+
+
+def open_item2vec(path: str) -> Item2Vec:
+    model = open_model(path)
+    if not isinstance(model, Item2Vec):
+        raise InputError(f"{path} holds a {type(model).__name__}; this command takes an Item2Vec")
     return model
 
 

@@ -3,9 +3,8 @@
 import argparse
 import warnings
 
-from i2v.cli.queries import add_filter_options, filters_from, open_model, print_ranking, typed_keys
+from i2v.cli.queries import add_filter_options, filters_from, open_item2vec, print_ranking, typed_keys
 from i2v.errors import InputError
-from i2v.item2vec import Item2Vec
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,10 +38,3 @@ def run(args: argparse.Namespace) -> None:
         if unknown := [repr(key) for key, row in zip(keys, rows, strict=True) if row < 0]:
             warnings.warn(f"skipped what the model does not know: {', '.join(unknown)}", stacklevel=1)
     print_ranking(ranking, args.json)
-
-
-def open_item2vec(path: str) -> Item2Vec:
-    model = open_model(path)
-    if not isinstance(model, Item2Vec):
-        raise InputError(f"{path} holds a {type(model).__name__}; this command takes an Item2Vec")
-    return model

@@ -2,17 +2,16 @@
 
 import argparse
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
 
 from i2v.cli.catalog import add_catalog_options, read_columns
-from i2v.cli.evaluate import add_evaluation_options, evaluation_from, training_catalog
 from i2v.cli.inputs import add_input_options
+from i2v.cli.outputs import require_outputs
 from i2v.cli.queries import open_model
+from i2v.cli.scoring import add_evaluation_options, evaluation_from, training_catalog
 from i2v.errors import InputError
 from i2v.evaluation import Evaluation
-from i2v.files import find_files, require_writable
 from i2v.report import write_report
 from i2v.report.panels import details_panel, recall_panel
 
@@ -35,17 +34,8 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("give INPUT to measure recall or --results to show it, not both")
     if args.held_out and not args.input:
         raise InputError("--held-out also needs INPUT, the training sessions, for the baselines")
-    files = [
-        args.model,
-        args.results,
-        args.catalog,
-        args.item_map,
-        *(args.input or ()),
-        *(args.held_out or ()),
-    ]
-    if os.path.realpath(args.output) in map(os.path.realpath, find_files(list(filter(None, files)))):
-        raise InputError(f"{args.output} is also one of this run's other files, and would be overwritten")
-    require_writable(args.output)
+    logs = [*(args.input or ()), *(args.held_out or ())]
+    require_outputs([args.output], [args.model, args.results, args.catalog, args.item_map, *logs])
     model = open_model(args.model)
     catalog = None if args.catalog is None else read_columns(args, text=[args.catalog_title])
     evaluation = None

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -11,11 +10,12 @@ from typing import Any
 from i2v.cli.catalog import add_catalog_options, catalog_from, describe_catalog
 from i2v.cli.cluster import add_cluster_options, train_on_cluster
 from i2v.cli.inputs import add_input_options, describe, read_input
+from i2v.cli.outputs import require_outputs
 from i2v.cli.queries import open_model
 from i2v.cli.settings import add_model_options, model_from
 from i2v.corpus import Sessions
 from i2v.errors import InputError
-from i2v.files import find_files, require_writable
+from i2v.files import require_writable
 from i2v.item2vec import Item2Vec
 from i2v.item2vec.fitting import model_bytes
 
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"--{option.replace('_', '-')} is for --model {kind}, not {args.model}")
     if args.threads is not None and args.dask is None:
         raise InputError("--threads is for --dask; on one machine, give --workers")
-    check_paths(args)
+    require_outputs([args.output, args.checkpoint], [*args.input, args.catalog, args.item_map])
     summary = _fit_item2vec(model, args) if isinstance(model, Item2Vec) else _fit_bayesian(model, args)
     model.save(args.output)
     learned = int(model.store.items.learned.sum())
@@ -99,16 +99,3 @@ def _read_sessions(args: argparse.Namespace, model: Any, size: Callable[[int, in
     print(describe(sessions), file=sys.stderr)
     require_writable(args.output, size(int((sessions.counts >= model.min_count).sum()), model.vector_size))
     return sessions
-
-
-def check_paths(args: argparse.Namespace) -> None:
-    """Before any work: the outputs can be written, and would destroy nothing that the run reads."""
-    taken = {
-        os.path.realpath(path)
-        for path in find_files([*args.input, *filter(None, [args.catalog, args.item_map])])
-    }
-    for path in filter(None, [args.output, args.checkpoint]):
-        if os.path.realpath(path) in taken:
-            raise InputError(f"{path} is also one of this run's other files, and would be overwritten")
-        require_writable(path)
-        taken.add(os.path.realpath(path))

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from typing import Any
 
 from i2v.cli.catalog import add_catalog_options, catalog_from
-from i2v.cli.evaluate import add_split_options, read_parts
 from i2v.cli.inputs import add_input_options
+from i2v.cli.scoring import add_split_options, read_parts
 from i2v.cli.settings import add_setting_options, model_from
 from i2v.evaluation.results import TITLES
 from i2v.events.settings import microseconds

@@ -7,21 +7,16 @@ import time
 
 from i2v.cli.catalog import add_catalog_options, catalog_from
 from i2v.cli.inputs import add_input_options, describe, read_input
-from i2v.cli.recommend import open_item2vec
-from i2v.cli.train import check_paths
+from i2v.cli.outputs import require_outputs
+from i2v.cli.queries import open_item2vec
 from i2v.files import require_writable
 from i2v.item2vec.fitting import model_bytes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
-    parser.add_argument(
-        "-o",
-        "--output",
-        required=True,
-        metavar="MODEL",
-        help="the model file to write, which may be the same",
-    )
+    text = "the model file to write, which may be the same"
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help=text)
     add_catalog_options(parser)
     add_input_options(parser)
     group = parser.add_argument_group("training, with the model's own settings but for these")
@@ -30,12 +25,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     switch = argparse.BooleanOptionalAction
     group.add_argument("--deterministic", action=switch, help="give the same bits on any number of threads")
     group.add_argument("--progress", action=switch, help="show a progress bar")
-    parser.set_defaults(checkpoint=None)
 
 
 def run(args: argparse.Namespace) -> None:
     started = time.perf_counter()
-    check_paths(args)
+    require_outputs([args.output], [*args.input, args.catalog, args.item_map])
     model = open_item2vec(args.model)
     saved = model.settings()
     given = {name: getattr(args, name) for name in ("epochs", "workers", "deterministic", "progress")}

@@ -4,15 +4,17 @@ import argparse
 import os
 import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from i2v import search, word2vec_format
+from i2v.cli import Parser
+from i2v.cli.outputs import require_outputs
 from i2v.corpus import Sessions
 from i2v.corpus.text import tokenise_files
 from i2v.errors import InputError
-from i2v.files import COMPRESSED_SUFFIXES, require_writable
+from i2v.files import COMPRESSED_SUFFIXES
 from i2v.machine import thread_count
 from i2v.models.callbacks import CallbackAny2Vec
 from i2v.models.word2vec import Word2Vec
@@ -39,15 +41,8 @@ _NUMBERS: list[tuple[str, type, Any, float, str]] = [  # flag, type, default, le
 ]
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(message)
-
-
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="i2v word2vec", description="Train word vectors as word2vec.c does.", add_help=False
-    )
+    parser = Parser(prog="i2v word2vec", description="Train word vectors as word2vec.c does.", add_help=False)
     parser.add_argument("-h", "-help", "--help", action="store_true", help="show this and stop")
     parser.add_argument("-train", metavar="FILE", help="UTF-8 text with a sentence on each line")
     parser.add_argument("-output", metavar="FILE", help="where the vectors or clusters go")
@@ -65,14 +60,8 @@ def _check(options: argparse.Namespace) -> None:
     for flag, _, _, least, _ in _NUMBERS:
         if (value := getattr(options, flag.replace("-", "_"))) is not None and not least <= value < 2**31:
             raise InputError(f"-{flag} must be from {least} to {2**31 - 1}, not {value}")
-    taken = {os.path.realpath(path) for path in (options.train, options.read_vocab) if path}
-    for flag, path in ("-output", options.output), ("-save-vocab", options.save_vocab):
-        is_rewritten_vocabulary = flag == "-save-vocab" and path == options.read_vocab
-        if path and os.path.realpath(path) in taken and not is_rewritten_vocabulary:
-            raise InputError(f"{flag} {path} would overwrite another of the command's files")
-        if path:
-            require_writable(path)
-            taken.add(os.path.realpath(path))
+    require_outputs([options.output], [options.read_vocab])  # -save-vocab may rewrite it
+    require_outputs([options.output, options.save_vocab], [options.train])
 
 
 class _EpochReport(CallbackAny2Vec):
@@ -139,9 +128,8 @@ def _read(path: Path, workers: int | None) -> tuple[Sessions, int]:
         return lines, ends
     marks = np.flatnonzero(lines.tokens == mark)
     cuts = np.union1d(lines.offsets, marks)
-    return Sessions(lines.keys, np.delete(lines.tokens, marks), cuts - marks.searchsorted(cuts)), ends + len(
-        marks
-    )
+    words = Sessions(lines.keys, np.delete(lines.tokens, marks), cuts - marks.searchsorted(cuts))
+    return words, ends + len(marks)
 
 
 def _vocabulary(options: argparse.Namespace, sentences: Sessions, ends: int) -> dict[Any, int]:

@@ -60,6 +60,29 @@ def test_a_mistake_is_one_line_and_status_2(capsys, folder, command, message):
     assert [path.name for path in folder.iterdir()] == ["sessions.txt"]
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train sessions.txt -o",
+        "train sessions.txt -o m --checkpoint",
+        "update m sessions.txt -o",
+        "add m --catalog sessions.txt -o",
+        "infer m sessions.txt -o",
+        "export m --among sessions.txt -o",
+        "report m sessions.txt -o",
+        "word2vec -train sessions.txt -output",
+        "word2vec -train m -read-vocab sessions.txt -output",
+    ],
+)
+@pytest.mark.parametrize("spelling", ["~/sessions.txt", "link.txt"])
+def test_no_command_overwrites_an_input_under_another_name(capsys, folder, monkeypatch, command, spelling):
+    monkeypatch.setenv("HOME", str(folder))
+    (folder / "m").touch()
+    (folder / "link.txt").symlink_to("sessions.txt")
+    assert main([*command.split(), spelling]) == 2
+    assert "would be overwritten" in capsys.readouterr().err
+
+
 def test_align_to_rotates_and_a_failure_loses_nothing(folder):
     train = ["train", "--vector-size", "16", "--workers", "1"]
     assert main([*train, "sessions.txt", "-o", "old"]) == 0
