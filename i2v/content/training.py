@@ -13,6 +13,7 @@ from scipy.optimize import nnls
 
 from i2v.content.features import Features
 from i2v.content.tower import Tower, typical_length
+from i2v.content.trust import trust
 from i2v.machine import require_memory
 from i2v.search import row_norms, unit_rows
 from i2v.tables import aligned_zeros
@@ -22,7 +23,6 @@ CHANCE = 0.5  # that an event is trained with its item's content
 _FEATURES_AN_EVENT, _FEATURES_IN_ALL = 8, 5e8  # the chance falls once a training exceeds both
 _WITHHELD_SHARE, _WITHHELD_RANGE = 0.1, (20, 10_000)
 _PRIOR_ITEMS = 5  # withheld items' worth of belief that all fields are equal
-_TRUSTED_CORRELATION = 0.2  # content that predicts the withheld items less well gets less weight in all
 _LEAST_WEIGHT = 1 / 64
 _ROWS_AT_ONCE = 1 << 15
 
@@ -38,7 +38,7 @@ class TowerTraining:
         self, features: Features, matrix: Any, counts: np.ndarray, settings: SimpleNamespace, seed: int
     ) -> None:
         """`matrix` holds the features of each row of the model, and `counts` its events."""
-        self._features, self._matrix, self._counts = features, matrix, counts
+        self._features, self._matrix, self._counts, self._seed = features, matrix, counts, seed
         self._add_context, self._weighing_epochs = settings.add_context, max(1, settings.epochs // 3)
         lengths = np.diff(matrix.indptr)
         self._described = np.flatnonzero((lengths > 0) & (counts > 0))
@@ -60,7 +60,7 @@ class TowerTraining:
         )
 
     def start(self, job: Job) -> "TowerTraining":
-        self._trainer, self._tables = Trainer(job), job.tables()
+        self._trainer, self._job = Trainer(job), job
         self.events = self._trainer.events
         return self
 
@@ -72,7 +72,7 @@ class TowerTraining:
 
     def add_content(self, inputs: np.ndarray, threads: int) -> None:
         """Add each row's content to its own vector. One with none gets the average, not to stand out."""
-        del self._trainer, self._tables
+        del self._trainer, self._job
         table = self.content.table.values
         table *= self.field_weights[self._features.fields, None]
         sample = self._described[:: 1 + len(self._described) // _ROWS_AT_ONCE]
@@ -110,7 +110,7 @@ class TowerTraining:
 
     def _weigh_fields(self) -> None:
         """Least squares from the fields' vectors to the withheld items' own, with no weight below zero."""
-        inputs, outputs = (table.values[self._withheld] for table in self._tables[:2])
+        inputs, outputs = (table.values[self._withheld] for table in self._job.tables()[:2])
         own = inputs + outputs if self._add_context else inputs
         own = unit_rows(own, row_norms(own), np.arange(len(own)))
         matrix, table, ends = self._matrix[self._withheld], self.content.table.values, self._features.ends
@@ -129,9 +129,8 @@ class TowerTraining:
         factors = nnls(root.T, np.linalg.solve(root, agreement + prior * common))[0]
         weights = factors * self._first_weights
         if weights.any():
-            correlation = (factors @ agreement) / np.sqrt((factors @ gram @ factors) * _dot(own, own))
-            correlation -= len(own) ** -0.5  # what chance might give
-            weights *= np.clip(correlation / _TRUSTED_CORRELATION, 0, 1) / np.linalg.norm(weights)
+            content = np.einsum("f,fij->ij", factors.astype(np.float32), parts)
+            weights *= trust(self._job, self._withheld, content, self._seed) / np.linalg.norm(weights)
         # Rounded, because LAPACK's last bits differ between machines.
         steps = np.maximum(np.rint(weights / _LEAST_WEIGHT), self._first_weights > 0)
         self.field_weights[:] = steps * _LEAST_WEIGHT

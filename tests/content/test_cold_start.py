@@ -36,6 +36,26 @@ def test_a_field_that_says_nothing_of_new_items_loses_its_weight(trained):
     assert weights["noise"] == min(weights.values()) < max(weights.values()) / 2
 
 
+@pytest.mark.parametrize("context", ["window", "basket"])
+@pytest.mark.parametrize("epochs", [1, 3, 12])
+def test_the_weight_of_content_follows_its_worth_and_not_the_epochs(epochs, context):
+    """With four events an item, own vectors are mostly noise at first."""
+    rng = np.random.default_rng(0)
+    shelves = np.arange(4000) // 20
+    sessions = (20 * rng.integers(200, size=(4000, 1)) + rng.integers(20, size=(4000, 4))).tolist()
+
+    def weight(right):
+        labels = np.where(rng.random(4000) < right, shelves, rng.permutation(shelves))
+        table = {"item": range(4000), "shelf": labels.astype(str)}
+        catalog = i2v.read_catalog(table, item="item", categorical="shelf")
+        model = i2v.Item2Vec(epochs=epochs, context=context, workers=1).fit(sessions, catalog)
+        return model.catalog_summary["field weights"]["shelf"]
+
+    assert weight(right=0.6) == 1
+    assert 0.1 < weight(right=0.25) < 0.9
+    assert weight(right=0) < 0.05
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_useless_content_does_not_move_trained_items(shop):
     model = shop.fit("noise")
