@@ -54,7 +54,7 @@ bool sampler_index(pair_sampler *sampler) {
 
 void sampler_free(pair_sampler *sampler) {
     free(sampler->events), free(sampler->times), free(sampler->places), free(sampler->first);
-    free(sampler->owners.guide);
+    free(sampler->owners.guide), free(sampler->shifts);
 }
 
 /* Writes the positives of the event at places[index], and returns their number. */
@@ -119,17 +119,19 @@ bool sampler_match(pair_sampler *sampler) {
         while (owners->starts[row + 1] <= slot) row++;
         owners->guide[slot >> owners->shift] = row;
     }
+    sampler->shifts = allocate(sampler->side * FEISTEL_ROUNDS, sizeof *sampler->shifts, &ok);
+    for (uint64_t at = 0; ok && at < sampler->side * FEISTEL_ROUNDS; at++)
+        sampler->shifts[at] = (uint32_t)random_below(random_at(~sampler->source.seed, at), sampler->side);
     return ok;
 }
 
 /* The permutation or, backward, its inverse: a Feistel network on two digits in base `side`. */
-INLINE int64_t matched_slot(const pair_sampler *sampler, const int backward, uint64_t slot) {
+INLINE int64_t matched_slot(const pair_sampler *sampler, const int backward, uint64_t high, uint64_t low) {
     const uint64_t side = sampler->side;
-    uint64_t digits[2] = {slot / side, slot % side};
+    uint64_t digits[2] = {high, low};
     for (int step = 0; step < FEISTEL_ROUNDS; step++) {
         const int round = backward ? FEISTEL_ROUNDS - 1 - step : step;
-        const uint64_t bits = random_at(~sampler->source.seed, digits[round % 2] * FEISTEL_ROUNDS + (uint64_t)round);
-        const uint64_t shift = random_below(bits, side),
+        const uint64_t shift = sampler->shifts[digits[round % 2] * FEISTEL_ROUNDS + (uint64_t)round],
                        moved = digits[1 - round % 2] + (backward ? side - shift : shift);
         digits[1 - round % 2] = moved - (moved >= side ? side : 0);
     }
@@ -142,8 +144,10 @@ INLINE int negatives_of(const pair_sampler *sampler, const int backward, int64_t
     const slot_owners *owners = &sampler->owners;
     int64_t slots[NEGATIVES_AT_ONCE];
     int32_t rows[NEGATIVES_AT_ONCE];
+    uint64_t high = (uint64_t)first / sampler->side, low = (uint64_t)first % sampler->side;
     for (int i = 0; i < n; i++) {
-        slots[i] = matched_slot(sampler, backward, (uint64_t)(first + i));
+        slots[i] = matched_slot(sampler, backward, high, low);
+        if (++low == sampler->side) high++, low = 0;
         __builtin_prefetch(&owners->guide[slots[i] >> owners->shift]);
     }
     for (int i = 0; i < n; i++)
@@ -174,7 +178,7 @@ typedef struct {
     struct pair_sum {
         double positive, negative;
         int32_t row;
-    } *sums;
+    } * sums;
     size_t capacity;
     bool dense;
 } merger;

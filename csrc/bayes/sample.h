@@ -40,6 +40,7 @@ typedef struct {
     /* There are side * side slots. A negative joins a slot to its image under a random permutation. */
     slot_owners owners;
     uint64_t side;
+    uint32_t *shifts; /* (side, rounds): the permutation's random numbers, each below side */
     float negative_weight;
 } pair_sampler;
 
