@@ -2,7 +2,9 @@
 
 import copy
 import os
+import weakref
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -14,6 +16,9 @@ import pyarrow.parquet as pq
 from events import GAP_SECONDS
 
 import i2v
+from i2v import distributed
+from i2v.distributed.local import local_client
+from i2v.machine import thread_count
 from i2v.report import write_report
 from width_rows import compatible
 from width_rows.compatible import gensim, gensim_training, one_key, query, word2vec
@@ -78,6 +83,16 @@ def item2vec(shop: Shop, **settings: Any) -> i2v.Item2Vec:
 
 def fit(source: str = "text", **settings: Any) -> Prepare:
     return lambda shop: partial(item2vec(shop, **settings).fit, getattr(shop, source))
+
+
+def fit_on_cluster(shop: Shop) -> Work:
+    """A worker for each core. They start before the timing, and stop with it, not to disturb other rows."""
+    cluster = ExitStack()
+    client = cluster.enter_context(local_client(thread_count(), 1))
+    distributed.fit(item2vec(shop), [["a", "b"]], client=client)  # so that the workers' imports are done
+    work = partial(distributed.fit, item2vec(shop), shop.text, client=client)
+    weakref.finalize(work, cluster.close)
+    return work
 
 
 @once_a_shop
@@ -261,6 +276,7 @@ ROWS = [
     Row("fit, classic", fit(optimizer="sgd", kernel="classic"), TRAINING - INSTRUCTIONS, GENSIM_FIT),
     Row("fit, deterministic", fit(deterministic=True), TRAINING, GENSIM_FIT),
     Row("fit, catalog", fit_with_catalog, TRAINING, GENSIM_FIT),
+    Row("distributed.fit", fit_on_cluster, SIZES, GENSIM_FIT),
     Row("add_items, tower", partial(add_items, tower=True), SIZES),
     Row("add_items, no tower", partial(add_items, tower=False), SIZES),
     Row("update", update, SIZES | LENGTHS, (gensim(partial(compatible.update, negative=10), slow=True),)),
