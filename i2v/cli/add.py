@@ -10,7 +10,7 @@ from i2v.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("model", metavar="MODEL", help="a file that `i2v train` wrote")
     text = "the model file to write, which may be the same"
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help=text)
     add_catalog_options(parser)

@@ -13,6 +13,7 @@ from i2v.item2vec import Item2Vec
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s INPUT... [options]"
     parser.add_argument(
         "--model",
         metavar="MODEL",

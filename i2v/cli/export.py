@@ -11,7 +11,7 @@ from i2v.export import planned_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("model", metavar="MODEL", help="a file that `i2v train` wrote")
     parser.add_argument(
         "-o",
         "--output",

@@ -17,10 +17,11 @@ from i2v.keys import Keys
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL INPUT... -o FILE [options]"
     parser.epilog = (
         "The output has a row for each line of text, blank ones included, or for each session of a log."
     )
-    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("model", metavar="MODEL", help="a file that `i2v train` wrote")
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help=".parquet, .csv, .tsv or .npz")
     parser.add_argument("--iterations", type=int, metavar="N", help="updates of a document's covariance")
     parser.add_argument("--workers", type=int, metavar="N", help="threads; by default all available cores")

@@ -8,7 +8,7 @@ from i2v.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("model", metavar="MODEL", help="a file that `i2v train` wrote")
     parser.add_argument("keys", nargs="+", metavar="KEY", help="the session's items, oldest first")
     parser.add_argument("-k", type=int, default=10, metavar="N", help="how many (default: 10)")
     parser.add_argument("--complements", action="store_true", help="what is bought with the one KEY")

@@ -17,8 +17,9 @@ from i2v.report.panels import details_panel, recall_panel
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL [INPUT...] -o FILE [options]"
     parser.epilog = "The recall panel needs INPUT, the sessions that the model was trained on, or --results."
-    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("model", metavar="MODEL", help="a file that `i2v train` wrote")
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the HTML file to write")
     parser.add_argument("--results", metavar="FILE", help="what `i2v evaluate --json` printed")
     add_catalog_options(parser)

@@ -8,8 +8,8 @@ from i2v.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL")
-    parser.add_argument("key", metavar="KEY")
+    parser.add_argument("model", metavar="MODEL", help="a file that `i2v train` wrote")
+    parser.add_argument("key", metavar="KEY", help="an item's id")
     parser.add_argument("-k", type=int, default=10, metavar="N", help="how many (default: 10)")
     parser.add_argument(
         "--caution",

@@ -25,6 +25,7 @@ _ONLY_FOR = dict.fromkeys(["checkpoint", "align_to", "catalog", "dask"], "item2v
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s INPUT... -o MODEL [options]"
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the model file to write")
     parser.add_argument(
         "--checkpoint", metavar="FILE", help="saved after each epoch and on Ctrl-C; resumed if there"

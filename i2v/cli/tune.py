@@ -17,6 +17,7 @@ from i2v.tuning import SEARCHED, Trial, Tuning, require_optuna, tune
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s INPUT... [options]"
     parser.epilog = f"It searches {', '.join(SEARCHED)}. Those that you give stay fixed."
     parser.add_argument(
         "--budget", default="5m", metavar="SPAN", help="after reading the input (default: 5m)"

@@ -151,7 +151,10 @@ class Cluster:
 
 
 def _wake_stranded(dask_scheduler: Any) -> None:
-    """A task that is ready while no worker runs waits for its preferred one, even if it allows others."""
+    """A task that is ready while no worker runs waits for its preferred one, even if it allows others.
+
+    Dask has no public call that wakes it. The test that kills every worker covers this use of its internals.
+    """
     stranded = [
         t.key for t in dask_scheduler.unrunnable if t.loose_restrictions and str(t.key).startswith(_PREFIX)
     ]

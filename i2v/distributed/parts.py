@@ -91,6 +91,8 @@ def cut_files(sizes: dict[Path, int], shards: int, encoding: str) -> list[list[S
 
 
 class _Text:
+    """A plain object, so that Dask does not search a long list of files for futures."""
+
     def __init__(self, spans: list[Span], sizes: dict[Path, int], separator: str, encoding: str) -> None:
         self.spans, self.separator, self.encoding = spans, separator, encoding
         self.sizes = {span.path: sizes[span.path] for span in spans}
