@@ -33,7 +33,7 @@ static int64_t holders_each(const content_search *search, int64_t first, int64_t
     return share;
 }
 
-static void offer(neighbour *heap, int size, neighbour entry) {
+INLINE void offer(neighbour *heap, int size, neighbour entry) {
     if (is_worse(heap[0], entry)) replace_worst(heap, (size_t)size, entry);
 }
 
@@ -59,6 +59,9 @@ static void answer(const content_search *search, int64_t query, workspace space)
     neighbour promising[MAX_CLOSEST] = {0}, closest[MAX_CLOSEST] = {0};
     for (const int32_t *item = space.reached; item < space.reached + n_reached; space.by_item[*item++] = 0)
         offer(promising, MAX_CLOSEST, (neighbour){space.by_item[*item], *item});
+    for (const neighbour *next = promising; next < promising + MAX_CLOSEST; next++)
+        for (int64_t at = items.offsets[next->row]; at < items.offsets[next->row + 1]; at += CACHE_LINE / sizeof(float))
+            __builtin_prefetch(items.columns + at), __builtin_prefetch(items.values + at);
     for (neighbour *next = promising; next < promising + MAX_CLOSEST; next++) {
         if (!(next->score > 0)) continue;
         next->score = 0;
