@@ -59,7 +59,7 @@ def compare(
         return [cold, found.mean(), found[is_rare[:, 0]].mean(), found[is_rare[:, 1]].mean()]
 
     def model_figures(seed: int, tower: bool) -> list[float]:
-        model = i2v.Item2Vec(seed=seed, **settings)
+        model = i2v.Item2Vec(seed=seed, epochs=args.epochs, **settings)
         model = model.fit(sessions, catalog) if tower else model.fit(sessions).add_items(catalog)
         return figures(model.vectors[model.store.items.keys.find(keys)])
 
@@ -145,6 +145,7 @@ if __name__ == "__main__":
     parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="keeps generated workloads")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--epochs", type=int, help="for recall; by default as for any fit")
     parser.add_argument(
         "--embed", metavar="MODEL", help="on Online Retail, use its embeddings and not the words"
     )
