@@ -80,7 +80,10 @@ def tune(
         raise InputError(f"trials must be a whole number from 1 up, not {trials!r}")
     settings = {name: value for name, value in settings.items() if value is not None}
     template = Item2Vec(**settings)
-    if not (names := [name for name in SEARCHED if name not in settings]):
+    fixed = set(settings)
+    if template.covisits is False:
+        fixed.add("smoothing")  # it needs the co-visitations
+    if not (names := [name for name in SEARCHED if name not in fixed]):
         raise InputError(f"nothing is left to search: {', '.join(SEARCHED)} are all given")
     optuna = require_optuna()
     sessions = as_sessions(sessions)

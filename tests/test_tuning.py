@@ -39,6 +39,13 @@ def test_the_budget_holds_by_training_on_less(sessions, clock, monkeypatch, budg
     assert (result.share == 1) == whole
 
 
+def test_smoothing_is_not_searched_without_covisits(sessions):
+    result = i2v.tune(sessions, "1h", trials=2, covisits=False, epochs=1, **SMALL)
+    assert [set(trial.settings) for trial in result.trials] == [
+        {*tuning.SEARCHED} - {"smoothing", "epochs"}
+    ] * 2
+
+
 def test_poor_defaults_are_beaten_and_given_settings_stay(monkeypatch):
     pytest.importorskip("optuna")
     fit = i2v.Item2Vec.fit
