@@ -33,7 +33,13 @@ word2vec_text = Extension(
 search = Extension(
     "i2v._search",
     sources=["i2v/_search.pyx", "csrc/common.c", *sorted(glob("csrc/search/*.c"))],
-    depends=["csrc/common.h", "csrc/vector.h", "csrc/with_avx2.h", *sorted(glob("csrc/search/*.h"))],
+    depends=[
+        "csrc/common.h",
+        "csrc/vector.h",
+        "csrc/with_avx2.h",
+        "i2v/_blend.pxi",
+        *sorted(glob("csrc/search/*.h")),
+    ],
     include_dirs=["csrc", "csrc/search"],
     extra_compile_args=core.extra_compile_args,
     libraries=["m"],

@@ -228,6 +228,8 @@ cdef class KeyTable:
             first += n
         return result
 
+    @cython.binding(False)  # a plain method of one argument is the quickest to call
+    @cython.always_allow_keywords(False)
     def find(self, key):
         """The id of one Python key, or -1."""
         cdef KeyBuffer spelled

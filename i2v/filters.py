@@ -61,9 +61,8 @@ class Filters:
         return allowed
 
     def best(self, scores: np.ndarray, allowed: np.ndarray, k: int) -> np.ndarray:
-        """The rows of the k best allowed scores, best first. Overwrites the other scores."""
-        np.putmask(scores, ~allowed, -np.inf)
-        rows = top_rows(scores, checked_k(k))
+        """The rows of the k best allowed scores, best first."""
+        rows = top_rows(scores, checked_k(k), allowed)
         return rows if self.min_score is None else rows[scores[rows] >= self.min_score]
 
 

@@ -51,12 +51,11 @@ class ItemModel:
 
     def __contains__(self, key: Key) -> bool:
         """Whether the item has a learned vector."""
-        items = (self._store or self.store).items
+        store = self._store or self.store
         try:
-            row = items.keys.table.find(key)
+            return store.learned_flags[store.items.keys.table.find(key)] != 0
         except (TypeError, UnicodeError):
             return False
-        return row >= 0 and items.learned.item(row)
 
     def similar(self, key: Key, k: int = 10, among: Any = None, **filters: Any) -> Ranking:
         """The k other items whose `vectors` have the highest cosine with this item's, as (key, cosine).

@@ -30,8 +30,18 @@ class VectorStore:
         return self.items.keys.tolist()
 
     @cached_property
+    def key_column(self) -> Any:
+        """The keys as an Arrow array."""
+        return self.items.keys.to_arrow()
+
+    @cached_property
     def norms(self) -> np.ndarray:
         return row_norms(self.vectors)
+
+    @cached_property
+    def learned_flags(self) -> bytes:
+        """`items.learned`, which is slower to index, and a last 0 for row -1."""
+        return self.items.learned.tobytes() + b"\0"
 
     def row(self, key: Key) -> int:
         """The row of an item that has a learned vector."""
@@ -54,7 +64,7 @@ class VectorStore:
     def rows(self, keys: Any = None) -> np.ndarray:
         """Like `row` for each key, as int32. None stands for every item that has a learned vector."""
         if keys is None:
-            return np.flatnonzero(self.items.learned).astype(np.int32)
+            return self.items.learned.nonzero()[0].astype(np.int32)
         keys, rows = found_rows(self.items, keys, "items")
         if (lacking := (rows < 0) | ~self.items.learned[rows]).any():
             distinct = Keys()
@@ -62,9 +72,17 @@ class VectorStore:
         return rows
 
     def ranking(self, scores: np.ndarray, k: int, filters: Filters, without: Any = ()) -> Ranking:
-        """The k best items that pass the filters, apart from the rows `without`. Overwrites `scores`."""
+        """The k best items that pass the filters, apart from the rows `without`."""
         allowed = filters.allowed(self.items)
         for row in without:
             allowed[row] = False
-        rows = filters.best(scores, allowed, k)
+        return self.named(filters.best(scores, allowed, k), scores)
+
+    def vectors_at(self, rows: np.ndarray) -> np.ndarray:
+        """`vectors[rows]`, with no copy if they follow one another."""
+        is_run = len(rows) and (np.diff(rows) == 1).all()
+        return self.vectors[rows[0] : rows[-1] + 1] if is_run else self.vectors.take(rows, 0)
+
+    def named(self, rows: np.ndarray, scores: np.ndarray) -> Ranking:
+        """The key and the score of each of these rows."""
         return list(zip(self.items.keys.tolist(rows), scores[rows].tolist(), strict=True))

@@ -2,7 +2,7 @@
 
 enum { BLOCK_VALUES = 1 << 17, WIDEST_TILE = 64 }; /* a block stays in the second-level cache */
 
-static const search_kernel *kernel_for(const char *instruction_set) {
+const search_kernel *kernel_for(const char *instruction_set) {
 #ifdef __x86_64__
     if (!strcmp(instruction_set, "avx512") && __builtin_cpu_supports("avx512bw")) return &search_avx512;
     if (strcmp(instruction_set, "baseline")) return &search_avx2;
@@ -11,14 +11,14 @@ static const search_kernel *kernel_for(const char *instruction_set) {
     return &search_baseline;
 }
 
-bool batch_start(batch *batch, const char *instruction_set, float floor) {
+bool batch_start(batch *batch, const char *instruction_set, float floor, size_t most_rows) {
     bool ok = true;
     batch->kernel = kernel_for(instruction_set);
-    batch->block_rows = round_up(BLOCK_VALUES / batch->size + 1, WIDEST_TILE);
+    batch->block_rows = round_up(MIN(BLOCK_VALUES / batch->size + 1, most_rows), WIDEST_TILE);
     batch->query_codes = allocate(batch->count, batch->size * sizeof(uint32_t), &ok);
     batch->roundings = allocate(batch->count, sizeof(rounding), &ok);
     batch->block = allocate(batch->block_rows, (1 + batch->size) * sizeof(uint16_t), &ok);
-    batch->integers = allocate(batch->size + 1, sizeof(int16_t), &ok);
+    batch->integers = allocate(batch->size + 16, sizeof(int8_t), &ok);
     if (!ok) return false;
     for (size_t i = 0; i < batch->count * batch->k; i++) batch->best[i] = (neighbour){floor, NO_ROW};
     batch->kernel->encode(batch);
@@ -36,12 +36,5 @@ void batch_scan(batch *batch, const int32_t *queries, int64_t n_queries, const i
 }
 
 void batch_sort(batch *batch) {
-    for (size_t query = 0; query < batch->count; query++) {
-        neighbour *heap = batch->best + query * batch->k;
-        for (size_t last = batch->k - 1; last > 0; last--) {
-            neighbour worst = heap[0];
-            replace_worst(heap, last, heap[last]);
-            heap[last] = worst;
-        }
-    }
+    for (size_t query = 0; query < batch->count; query++) sort_heap(batch->best + query * batch->k, batch->k);
 }

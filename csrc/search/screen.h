@@ -9,10 +9,11 @@
    |Q| |C| below 2^15, so Q.C is exact in 16-bit sums that wrap around on the way. */
 #include <math.h>
 
+#include "dots.h"
 #include "search.h"
-#include "vector.h"
 
-enum { WORD_LANES = 2 * LANES, TILE_VECTORS = 2, TILE_ROWS = TILE_VECTORS * WORD_LANES, TILE_QUERIES = 6 };
+enum { WORD_LANES = 2 * LANES, TILE_VECTORS = 2, TILE_ROWS = TILE_VECTORS * WORD_LANES };
+enum { TILE_QUERIES = LANES == 16 ? 8 : 6 }; /* their sums stay in registers */
 
 /* x86 multiplies unsigned by signed bytes and saturates the sum of two products: 2 * 127 * 127 is safe. */
 enum { ROW_SCALE = 127, QUERY_LIMIT = 63, QUERY_OFFSET = 64 };
@@ -53,48 +54,32 @@ INLINE size_t steps_of(const batch *batch) { return (batch->size + DEPTH - 1) / 
 INLINE const float *vector_of(const batch *batch, int32_t row) { return batch->vectors + (size_t)row * batch->size; }
 INLINE float inverse_norm(const batch *batch, int32_t row) { return batch->norms[row] > 0 ? 1 / batch->norms[row] : 0; }
 
-INLINE uint16_t word_of(const int16_t *integers, int offset) {
+INLINE uint16_t word_of(const int8_t *integers, int offset) {
     if (DEPTH == 1) return (uint16_t)(integers[0] + offset);
     return (uint16_t)((uint8_t)(integers[0] + offset) | (uint8_t)(integers[1] + offset) << 8);
 }
 
-INLINE float total(vector parts) {
-    quad sum = QUAD_AT(&parts);
-    for (int i = 1; i < LANES / 4; i++) sum += ((quad *)&parts)[i];
-    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
-}
+typedef int32_t float_bits __attribute__((may_alias));
+typedef int16_t short_vector __attribute__((vector_size(2 * LANES)));
+typedef int8_t byte_vector __attribute__((vector_size(LANES), aligned(1), may_alias));
 
-INLINE float dot(const float *a, const float *b, size_t size) {
-    vector even = splat(0), odd = splat(0);
-    size_t at = 0;
-    for (; at + 2 * LANES <= size; at += 2 * LANES) {
-        even = multiply_add(AT(a + at), AT(b + at), even);
-        odd = multiply_add(AT(a + at + LANES), AT(b + at + LANES), odd);
-    }
-    float sum = total(even + odd);
-    for (; at < size; at++) sum += a[at] * b[at];
-    return sum;
-}
-
-/* Rounds factor * values, and returns the length of the error. */
-INLINE float round_row(const float *values, size_t size, float factor, int16_t *integers) {
-    typedef int16_t short_vector __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
+/* Rounds factor * values, and returns the square of the error's length. `sum` gets that of the integers. */
+INLINE float round_row(const float *values, size_t size, float factor, int8_t *integers, int *sum) {
     const float rounder = 0x1.8p23f; /* adding it drops the fraction */
-    vector squares = splat(0);
-    size_t at = 0;
-    for (; at + LANES <= size; at += LANES) {
-        vector scaled = AT(values + at) * factor, whole = scaled + rounder - rounder;
-        squares = multiply_add(scaled - whole, scaled - whole, squares);
-        *(short_vector *)(integers + at) =
-            __builtin_convertvector(__builtin_convertvector(whole, int_vector), short_vector);
+    vector squares = splat(0), wholes = splat(0);
+    for (size_t first = 0; first < size; first += LANES) {
+        vector scaled = splat(0);
+        const size_t at = size < LANES ? 0 : MIN(first, size - LANES); /* the last vector ends with the row */
+        if (size < LANES) memcpy(&scaled, values, size * sizeof(float));
+        else scaled = AT(values + at);
+        scaled *= factor;
+        const vector whole = scaled + rounder - rounder, error = from_lane(first - at, scaled - whole);
+        squares = multiply_add(error, error, squares), wholes += from_lane(first - at, whole);
+        const short_vector shorts = __builtin_convertvector(__builtin_convertvector(whole, int_vector), short_vector);
+        *(byte_vector *)(integers + at) = __builtin_convertvector(shorts, byte_vector);
     }
-    float sum = total(squares);
-    for (; at < size; at++) {
-        float scaled = values[at] * factor, whole = scaled + rounder - rounder;
-        sum += (scaled - whole) * (scaled - whole);
-        integers[at] = (int16_t)whole;
-    }
-    return sqrtf(sum);
+    *sum = (int)total(wholes);
+    return total(squares);
 }
 
 static void encode_queries(batch *batch) {
@@ -103,10 +88,14 @@ static void encode_queries(batch *batch) {
     const float largest_scale = MAX(INT16_MAX / (ROW_SCALE + worst_error) - worst_error, 0);
     for (size_t query = 0; query < batch->count; query++) {
         const float *values = vector_of(batch, batch->rows[query]), inverse = inverse_norm(batch, batch->rows[query]);
-        float peak = 0;
-        for (size_t at = 0; at < size; at++) peak = MAX(peak, fabsf(values[at]) * inverse);
+        int32_t largest = 0, sum; /* the bits of positive floats are in order, and integers vectorise */
+        for (size_t at = 0; at < size; at++) largest = MAX(largest, ((const float_bits *)values)[at] & INT32_MAX);
+        float peak;
+        memcpy(&peak, &largest, sizeof peak);
+        peak *= inverse;
         float scale = peak * largest_scale > QUERY_LIMIT ? QUERY_LIMIT / peak : largest_scale;
-        batch->roundings[query] = (rounding){scale, round_row(values, size, scale * inverse, batch->integers)};
+        batch->roundings[query] =
+            (rounding){scale, sqrtf(round_row(values, size, scale * inverse, batch->integers, &sum))};
         for (size_t step = 0; step < steps; step++)
             batch->query_codes[query * steps + step] = word_of(batch->integers + step * DEPTH, QUERY_OFFSET) * 0x10001u;
     }
@@ -115,31 +104,41 @@ static void encode_queries(batch *batch) {
 /* Fills the block with a row in each lane, and returns the largest rounding error. */
 static float encode_rows(batch *batch, const int32_t *rows, int64_t n_rows) {
     const size_t size = batch->size, steps = steps_of(batch);
-    int16_t *restrict integers = batch->integers;
+    int8_t *restrict integers = batch->integers;
     float largest = 0;
     for (int64_t i = 0; i < n_rows; i++) {
         const int32_t upcoming = rows[MIN(i + 4, n_rows - 1)];
         __builtin_prefetch(&batch->norms[upcoming]);
-        for (size_t at = 0; at < size; at += CACHE_LINE / sizeof(float))
-            __builtin_prefetch(vector_of(batch, upcoming) + at);
-        float error = round_row(vector_of(batch, rows[i]), size, ROW_SCALE * inverse_norm(batch, rows[i]), integers);
+        prefetch_row(vector_of(batch, upcoming), size);
+        int sum;
+        const float error =
+            round_row(vector_of(batch, rows[i]), size, ROW_SCALE * inverse_norm(batch, rows[i]), integers, &sum);
         largest = MAX(largest, error);
-        uint16_t *restrict lane = batch->block + (size_t)(i / TILE_ROWS) * (1 + steps) * TILE_ROWS + i % TILE_ROWS,
-                           sum = 0;
-        for (size_t at = 0; at < size; at++) sum = (uint16_t)(sum + integers[at]);
-        lane[0] = (uint16_t)(-QUERY_OFFSET * sum); /* cancels the offset of every query */
+        uint16_t *restrict lane = batch->block + (size_t)(i / TILE_ROWS) * (1 + steps) * TILE_ROWS + i % TILE_ROWS;
+        lane[0] = (uint16_t)(-QUERY_OFFSET * (unsigned)sum); /* cancels the offset of every query */
         for (size_t step = 0; step < steps; step++) lane[(1 + step) * TILE_ROWS] = word_of(integers + step * DEPTH, 0);
     }
-    return largest;
+    return sqrtf(largest);
 }
 
-/* The largest Q.C that rules a candidate out. */
-INLINE int16_t limit_of(const batch *batch, size_t query, float row_error) {
+/* float32's errors in the scores and the norms. */
+INLINE float slack_of(const batch *batch) { return (float)(batch->size + 16) * 0x1p-22f; }
+
+/* How far Q.C can be from 127 s (u.c). */
+INLINE float spread_of(rounding own, float row_error) {
+    return own.scale * row_error + own.error * (ROW_SCALE + row_error);
+}
+
+/* The largest Q.C that shows a candidate to score below the threshold. */
+INLINE int16_t limit_at(const batch *batch, size_t query, float threshold, float row_error) {
     const rounding own = batch->roundings[query];
-    const float slack = (float)(batch->size + 16) * 0x1p-22f; /* float32's errors in the scores and the norms */
-    const float threshold = MIN(MAX(batch->best[query * batch->k].score, -2), 2) - slack;
-    const float bound = own.scale * (ROW_SCALE * threshold - row_error) - own.error * (ROW_SCALE + row_error);
+    const float bound =
+        own.scale * ROW_SCALE * (MIN(MAX(threshold, -2), 2) - slack_of(batch)) - spread_of(own, row_error);
     return (int16_t)MIN(MAX(bound - 2, INT16_MIN), INT16_MAX); /* the cast may round up by less than 1 */
+}
+
+INLINE int16_t limit_of(const batch *batch, size_t query, float row_error) {
+    return limit_at(batch, query, batch->best[query * batch->k].score, row_error);
 }
 
 /* Scores the rows whose bits are set, and returns the query's new limit. */
@@ -148,18 +147,25 @@ static __attribute__((noinline)) int16_t rescore(batch *batch, size_t query, con
     const int32_t own_row = batch->rows[query];
     const float *own = vector_of(batch, own_row), inverse = inverse_norm(batch, own_row);
     neighbour *heap = batch->best + query * batch->k;
-    for (; bits; bits &= bits - 1) {
-        const int32_t row = rows[__builtin_ctzll(bits)];
-        neighbour entry = {dot(own, vector_of(batch, row), batch->size) * inverse * inverse_norm(batch, row), row};
-        if (is_worse(heap[0], entry) && row != own_row) replace_worst(heap, batch->k, entry);
+    while (bits) {
+        int32_t some[4];
+        const float *others[4];
+        int n = 0;
+        FOR_EACH(i, 4) {
+            some[i] = rows[__builtin_ctzll(bits ? bits : 1)], others[i] = vector_of(batch, some[i]);
+            n += bits != 0, bits &= bits - 1;
+        }
+        const quad dots = dots_with_four(own, others, batch->size) * inverse;
+        for (int i = 0; i < n; i++) {
+            const neighbour entry = {dots[i] * inverse_norm(batch, some[i]), some[i]};
+            if (is_worse(heap[0], entry) && some[i] != own_row) replace_worst(heap, batch->k, entry);
+        }
     }
     return limit_of(batch, query, row_error);
 }
 
-/* For each query, a bit for each row of the tile that may enter its list. Returns whether any is set. */
-INLINE bool screen(const uint32_t *const codes[], const words *tile, size_t steps, const int16_t limits[],
-                   uint64_t bits[]) {
-    words sums[TILE_QUERIES][TILE_VECTORS];
+/* Q.C for each query and each row of the tile. */
+INLINE void multiply(const uint32_t *const codes[], const words *tile, size_t steps, words sums[][TILE_VECTORS]) {
     for (int i = 0; i < TILE_QUERIES; i++)
         for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] = tile[j];
 #pragma GCC unroll 2
@@ -175,9 +181,36 @@ INLINE bool screen(const uint32_t *const codes[], const words *tile, size_t step
             }
         }
     }
-    uint64_t any = 0;
-    for (int i = 0; i < TILE_QUERIES; i++) any |= bits[i] = above(sums[i], limits[i]);
-    return any;
+}
+
+INLINE const words *tile_at(const batch *batch, int64_t row) {
+    return (const words *)(batch->block + (size_t)row * (1 + steps_of(batch)));
+}
+
+/* A query with an empty list would score row after row while its threshold climbs. But if k + 1 lanes of the block
+   each hold a row with Q.C above m, then k rows other than the query score at least (m - spread) / (127 s). */
+static __attribute__((noinline)) void raise_limits(const batch *batch, const uint32_t *const codes[],
+                                                   const size_t queries[], int64_t n_rows, float row_error,
+                                                   int16_t limits[]) {
+    words sums[TILE_QUERIES][TILE_VECTORS], peaks[TILE_QUERIES][TILE_VECTORS];
+    FOR_EACH(i, TILE_QUERIES) FOR_EACH(j, TILE_VECTORS) peaks[i][j] = (words){0} + (uint16_t)INT16_MIN;
+    for (int64_t at = 0; at + TILE_ROWS <= n_rows; at += TILE_ROWS) {
+        multiply(codes, tile_at(batch, at), steps_of(batch), sums);
+        FOR_EACH(i, TILE_QUERIES) FOR_EACH(j, TILE_VECTORS) {
+            const words keep = (words)((signed_words)peaks[i][j] > (signed_words)sums[i][j]);
+            peaks[i][j] = (peaks[i][j] & keep) | (sums[i][j] & ~keep);
+        }
+    }
+    int exceeded[TILE_QUERIES];
+    FOR_EACH(i, TILE_QUERIES) exceeded[i] = INT16_MIN;
+    for (int step = 1 << 15; step >= 16; step /= 2) FOR_EACH(i, TILE_QUERIES)
+    exceeded[i] += step * ((size_t)__builtin_popcountll(above(peaks[i], (int16_t)(exceeded[i] + step))) > batch->k);
+    for (int i = 0; i < TILE_QUERIES; i++) {
+        const rounding own = batch->roundings[queries[i]];
+        const float reached = ((float)exceeded[i] - spread_of(own, row_error)) / (ROW_SCALE * own.scale);
+        if (own.scale > 0)
+            limits[i] = MAX(limits[i], limit_at(batch, queries[i], reached - slack_of(batch), row_error));
+    }
 }
 
 static void scan_block(batch *batch, const int32_t *queries, int64_t n_queries, const int32_t *rows, int64_t n_rows) {
@@ -185,9 +218,10 @@ static void scan_block(batch *batch, const int32_t *queries, int64_t n_queries, 
     const float row_error = encode_rows(batch, rows, n_rows);
     for (int64_t first = 0; first < n_queries; first += TILE_QUERIES) {
         const uint32_t *codes[TILE_QUERIES];
+        size_t places[TILE_QUERIES];
         int16_t limits[TILE_QUERIES];
         for (int i = 0; i < TILE_QUERIES; i++) {
-            const size_t query = (size_t)queries[MIN(first + i, n_queries - 1)];
+            const size_t query = places[i] = (size_t)queries[MIN(first + i, n_queries - 1)];
             codes[i] = batch->query_codes + query * steps;
             limits[i] = first + i < n_queries ? limit_of(batch, query, row_error) : INT16_MAX;
 
@@ -196,15 +230,20 @@ static void scan_block(batch *batch, const int32_t *queries, int64_t n_queries, 
             for (size_t at = 0; at < steps; at += CACHE_LINE / sizeof(uint32_t))
                 __builtin_prefetch(batch->query_codes + upcoming * steps + at);
         }
+        if (batch->best[places[0] * batch->k].score == -INFINITY && batch->k < TILE_ROWS && n_rows >= TILE_ROWS)
+            raise_limits(batch, codes, places, n_rows, row_error, limits);
         for (int64_t at = 0; at < n_rows; at += TILE_ROWS) {
-            uint64_t bits[TILE_QUERIES];
-            if (!screen(codes, (const words *)(batch->block + (size_t)at * (1 + steps)), steps, limits, bits)) continue;
+            words sums[TILE_QUERIES][TILE_VECTORS];
+            uint64_t bits[TILE_QUERIES], any = 0; /* the rows of the tile that may enter each list */
+            multiply(codes, tile_at(batch, at), steps, sums);
+            for (int i = 0; i < TILE_QUERIES; i++) any |= bits[i] = above(sums[i], limits[i]);
+            if (!any) continue;
             const uint64_t filled = UINT64_MAX >> (64 - MIN(n_rows - at, TILE_ROWS));
-            for (int i = 0; i < TILE_QUERIES; i++)
-                if (bits[i] & filled)
-                    limits[i] = rescore(batch, (size_t)queries[first + i], rows + at, bits[i] & filled, row_error);
+            for (int i = 0; i < TILE_QUERIES; i++) {
+                if (!(bits[i] & filled)) continue;
+                const int16_t limit = rescore(batch, places[i], rows + at, bits[i] & filled, row_error);
+                limits[i] = MAX(limits[i], limit);
+            }
         }
     }
 }
-
-const search_kernel KERNEL_NAME = {encode_queries, scan_block};

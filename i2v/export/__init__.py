@@ -113,16 +113,16 @@ def _write_vectors(files: list[Path], store: VectorStore, rows: np.ndarray, titl
     if suffix in _WORD2VEC:
         word2vec_format.write(path, store.key_list, store.vectors, binary=suffix == ".bin", order=rows)
     elif suffix in _NUMPY:
-        numpy_files.write_vectors(files, store.items.keys.to_arrow().take(rows), store.vectors, rows)
+        numpy_files.write_vectors(files, store, rows)
     else:
         _write_table(path, _vector_batches(store, rows, titles, flat=suffix in _SEPARATORS))
 
 
 def _vector_batches(store: VectorStore, rows: np.ndarray, titles: Any, flat: bool) -> Iterator[Any]:
-    keys, size = store.items.keys.to_arrow(), store.vectors.shape[1]
+    keys, size = store.key_column, store.vectors.shape[1]
     for some in np.array_split(rows, min(len(rows), 1 + len(rows) * size // _VALUES_AT_ONCE)):
         columns = {"item": keys.take(some)} | ({} if titles is None else {"title": titles.take(some)})
-        vectors = store.vectors[some]
+        vectors = store.vectors_at(some)
         if flat:
             columns |= {f"v{at}": column for at, column in enumerate(np.ascontiguousarray(vectors.T))}
         else:

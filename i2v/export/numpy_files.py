@@ -14,6 +14,7 @@ from numpy.lib import format as npy
 
 from i2v.errors import InputError
 from i2v.files import atomic_output
+from i2v.store import VectorStore
 
 _BYTES_AT_ONCE = 1 << 24
 
@@ -28,14 +29,15 @@ class _Array:
         header = {"descr": npy.dtype_to_descr(self.dtype), "fortran_order": False, "shape": self.shape}
         npy.write_array_header_1_0(stream, header)
         for part in self.parts:
-            stream.write(np.asarray(part, self.dtype).tobytes())
+            stream.write(np.ascontiguousarray(part, self.dtype).reshape(-1).view(np.uint8).data)
 
 
-def write_vectors(files: list[Path], keys: Any, vectors: np.ndarray, rows: np.ndarray) -> None:
+def write_vectors(files: list[Path], store: VectorStore, rows: np.ndarray) -> None:
     """One .npz of `keys` and `vectors`, or a .npy for the vectors and another for the keys."""
+    keys, vectors = store.key_column.take(rows), store.vectors
     dtype = _key_type(keys)
     key_parts = (keys[part].to_numpy(False) for part in _parts(len(keys), dtype.itemsize))
-    vector_parts = (vectors[rows[part]] for part in _parts(len(rows), vectors[0].nbytes))
+    vector_parts = (store.vectors_at(rows[part]) for part in _parts(len(rows), vectors[0].nbytes))
     key_array = _Array(dtype, (len(keys),), key_parts)
     vector_array = _Array(vectors.dtype, (len(rows), vectors.shape[1]), vector_parts)
     if len(files) == 1:
@@ -88,6 +90,7 @@ def _parts(count: int, row_bytes: int) -> Iterator[slice]:
 def _key_type(keys: Any) -> np.dtype:
     if pa.types.is_integer(keys.type):
         return np.dtype(str(keys.type))
-    if len(cut := keys.filter(pc.ends_with(keys, "\0"))):
+    if (is_cut := pc.ends_with(keys, "\0")).true_count:
+        cut = keys.filter(is_cut)
         raise InputError(f"NumPy would drop the NUL that ends the key {cut[0].as_py()!r:.80}: use Parquet")
     return np.dtype(f"U{max(1, pc.max(pc.utf8_length(keys)).as_py())}")

@@ -10,7 +10,7 @@ from i2v.machine import require_memory
 from i2v.store import VectorStore
 from i2v.tables import aligned_zeros
 
-_BYTES_AT_ONCE = 1 << 24
+_ROWS_AT_ONCE = 1 << 10  # their products are summed in float32, and they stay in the cache
 
 
 def aligned(state: State, target: VectorStore) -> State:
@@ -29,8 +29,9 @@ def aligned(state: State, target: VectorStore) -> State:
         )
     require_memory(2 * vectors.nbytes, "aligning the model")
     agreement = np.zeros((size, size))
-    for rows in np.array_split(ours, 1 + len(ours) * vectors[0].nbytes // _BYTES_AT_ONCE):
-        agreement += vectors[rows].T.astype(np.float64) @ target.vectors[theirs[rows]]
+    for at in range(0, len(ours), _ROWS_AT_ONCE):
+        rows = ours[at : at + _ROWS_AT_ONCE]
+        agreement += vectors.take(rows, 0).T @ target.vectors.take(theirs[rows], 0)
     left, _, right = np.linalg.svd(agreement)
     rotation = (left @ right).astype(np.float32)
     vectors, context = (np.matmul(t, rotation, out=aligned_zeros(t.shape)) for t in (vectors, state.context))

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import reduce
+from operator import imul
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,18 @@ from i2v.models.weights import REAL
 
 Neighbours = Any  # [(key, score)], best first; with topn=None, an array of every row's score
 
+_ONE, _HALF = np.array(1, REAL), np.array(0.5, REAL)  # NumPy would convert a Python number on each use
+
 
 def multiplied_cosines(positive: Iterable[np.ndarray], negative: Iterable[np.ndarray]) -> np.ndarray:
-    """The 3CosMul score of Levy and Goldberg (2014), from the cosines with each term."""
-    above, below = ([(1 + cosines) / 2 for cosines in side] for side in (positive, negative))
-    return reduce(np.multiply, above) / (reduce(np.multiply, below or [np.float64(1)]) + 1e-6)
+    """The 3CosMul score of Levy and Goldberg (2014), from the cosines with each term, which it overwrites."""
+    above, below = list(positive), list(negative)
+    for cosines in above + below:
+        cosines += _ONE
+        cosines *= _HALF
+    scores = reduce(imul, above)
+    scores /= reduce(imul, below or [_ONE]) + 1e-6
+    return scores
 
 
 def _cosine(one: np.ndarray, other: np.ndarray) -> np.floating:
@@ -48,31 +56,34 @@ class VectorQueries(VectorStore):
         if not len(keys):
             raise InputError("cannot compute mean with no input")
         dtype = np.promote_types(self._table.dtype, REAL)
-        factors = np.ones(len(keys), dtype) if weights is None else np.asarray(weights, dtype)
-        if factors.shape != (len(keys),):
-            raise InputError(f"{len(keys)} keys came with {factors.size} weights")
-        rows, row_factors = [], []
-        mean, total = np.zeros(self.vector_size, dtype), 0.0
-        for key, factor in zip(keys, factors.tolist(), strict=True):
+        factors = [1.0] * len(keys)
+        if weights is not None:
+            if (given := np.asarray(weights, dtype)).shape != (len(keys),):
+                raise InputError(f"{len(keys)} keys came with {given.size} weights")
+            factors = given.tolist()
+        rows, row_factors, raw_terms, total = [], [], [], 0.0
+        for key, factor in zip(keys, factors, strict=True):
             if isinstance(key, np.ndarray):
-                mean += dtype.type(factor) * self._vector_of(key, norm=False)
+                raw_terms.append(dtype.type(factor) * self._vector_of(key))
             elif (row := self.get_index(key, -1 if ignore_missing else None)) >= 0:
                 rows.append(row)
                 row_factors.append(factor)
             else:
                 continue
             total += abs(factor)
-        mean += np.array(row_factors, dtype).dot(self._rows(rows, pre_normalize))
+        mean = np.array(row_factors, dtype).dot(self._rows(rows, pre_normalize))
+        for term in raw_terms:
+            mean += term
         mean /= total or 1
         return search.unit(mean) if post_normalize else mean
 
     def _rows(self, rows: list[int], norm: bool) -> np.ndarray:
         vectors = self._table.take(np.array(rows, np.intp), 0)
-        return vectors / search.divisors(search.row_norms(vectors))[:, None] if norm else vectors
+        return search.unit_table(vectors) if norm else vectors
 
-    def _vector_of(self, term: Any, norm: bool) -> np.ndarray:
+    def _vector_of(self, term: Any) -> np.ndarray:
         if not isinstance(term, np.ndarray):
-            return self.get_vector(term, norm)
+            return self.get_vector(term)
         if term.shape != (self.vector_size,) or not np.isfinite(term).all():
             raise InputError(f"a query is {self.vector_size} finite values; its shape is {term.shape}")
         return term
@@ -113,7 +124,7 @@ class VectorQueries(VectorStore):
         ]
         terms, weights = [term for term, _ in weighted], [weight for _, weight in weighted]
         if len(terms) == 1 and type(weights[0]) is int and weights[0] == 1:  # the usual query needs no mean
-            mean = self._vector_of(terms[0], norm=False).astype(np.promote_types(self._table.dtype, REAL))
+            mean = self._vector_of(terms[0]).astype(np.promote_types(self._table.dtype, REAL))
         else:
             mean = self.get_mean_vector(terms, weights, ignore_missing=False)
         if indexer is not None and topn is not None:
@@ -134,12 +145,15 @@ class VectorQueries(VectorStore):
         positive, negative = self._terms(positive), self._terms(negative)
         if not positive:
             raise InputError("cannot compute similarity with no input")
-        sides = [[self._vector_of(term, norm=True) for term in side] for side in (positive, negative)]
+        sides = [[self._vector_of(term) for term in side] for side in (positive, negative)]
 
         def score(table: np.ndarray, norms: np.ndarray) -> np.ndarray:
             return multiplied_cosines(*([search.cosines(table, norms, v) for v in side] for side in sides))
 
-        return self._best(score, slice(restrict_vocab or None), positive + negative, topn)
+        found = self._best(score, slice(restrict_vocab or None), positive + negative, topn)
+        return (
+            found * np.float64(1) if topn is None and not negative else found
+        )  # the dtype that gensim gives
 
     def _best(
         self,
@@ -148,10 +162,11 @@ class VectorQueries(VectorStore):
         terms: list[Any],
         topn: int | None,
     ) -> Neighbours:
-        table, start = self._table[rows], rows.indices(len(self))[0]
+        keys = self.index_to_key
+        table, start = self._table[rows], rows.indices(len(keys))[0]
         own = [self.get_index(term) - start for term in terms if not isinstance(term, np.ndarray)]
-        if self.next_index < len(self) and self.index_to_key[self.next_index] is None:  # rows still free
-            own += [row for row, key in enumerate(self.index_to_key[rows]) if key is None]
+        if self.next_index < len(keys) and keys[self.next_index] is None:  # rows still free
+            own += [row for row, key in enumerate(keys[rows]) if key is None]
         for measure_again in (False, True):
             norms = self._norms(measure_again)[rows]
             scores = score(table, norms)
@@ -165,10 +180,7 @@ class VectorQueries(VectorStore):
             now, before = search.row_norms(table.take(best, 0)), norms[best]
             if now.tobytes() == before.tobytes() or (abs(now - before) <= 1e-5 * before).all():
                 break
-        return [
-            (self.index_to_key[row], s)
-            for row, s in zip((best + start).tolist(), scores[best].tolist(), strict=True)
-        ]
+        return [(keys[start + row], s) for row, s in zip(best.tolist(), scores[best].tolist(), strict=True)]
 
     def similar_by_key(
         self, key: Key, topn: int | None = 10, restrict_vocab: int | None = None
@@ -231,7 +243,7 @@ class VectorQueries(VectorStore):
     def distances(self, word_or_vector: Any, other_words: Iterable[Key] | None = ()) -> np.ndarray:
         """One less the cosine of a key or vector with each of `other_words`, or by default with every row."""
         query = word_or_vector if self._is_one_key(word_or_vector) else np.asarray(word_or_vector)
-        vector = self._vector_of(query, norm=False)
+        vector = self._vector_of(query)
         if others := [] if other_words is None else list(other_words):
             return 1 - self.cosine_similarities(vector, self[others])
         return 1 - search.cosines(self._table, self._norms(), vector)

@@ -74,8 +74,8 @@ class VectorStore(SaveLoad):
         self.add_vectors(keys if isinstance(keys, list | np.ndarray) else [keys], weights, replace=True)
 
     def _is_one_key(self, value: Any) -> bool:
-        if type(value) is str:
-            return True
+        if type(value) in (str, list):
+            return type(value) is str
         if isinstance(value, tuple | frozenset):
             try:
                 return value in self.key_to_index
@@ -136,7 +136,10 @@ class VectorStore(SaveLoad):
 
     def get_normed_vectors(self) -> np.ndarray:
         """A copy of the table with each row at length 1. Zero stays zero."""
-        return (self._table / self._divisors()).astype(self._table.dtype, copy=False)
+        if self.norms is None:  # gensim's callers may read them next
+            self._norms()
+        table = self._table
+        return search.unit_table(table).astype(table.dtype, copy=False)
 
     def unit_normalize_all(self) -> None:
         """Scale each row to length 1, in place."""
@@ -246,23 +249,25 @@ class VectorStore(SaveLoad):
             self.key_to_index.update(new)
             self.allocate_vecattrs()
         self._writable_table()[rows] = values[places]
-        self.allocate_vecattrs(columns, [column.dtype for column in columns.values()])
+        if columns:
+            self.allocate_vecattrs(columns, [column.dtype for column in columns.values()])
         for name, column in columns.items():
             self.expandos[name][rows] = column[places]
 
     def _destinations(self, keys: list[Key], replace: bool) -> tuple[dict[Key, int], Any, Any]:
         """The row of each new key; and, as indices, the rows that change and their places among `keys`."""
-        new = dict(zip(keys, range(len(self), len(self) + len(keys)), strict=True))
-        is_indexed = len(self.key_to_index) == len(self)  # Doc2Vec's integer tags are not
+        count = len(self)
+        new = dict(zip(keys, range(count, count + len(keys)), strict=True))
+        is_indexed = len(self.key_to_index) == count  # Doc2Vec's integer tags are not
         if is_indexed and len(new) == len(keys) and self.key_to_index.keys().isdisjoint(new.keys()):
-            return new, slice(len(self), len(self) + len(new)), slice(None)
+            return new, slice(count, count + len(new)), slice(None)
         new = {}
         sources: dict[int, int] = {}
         for place, key in enumerate(keys):
             row = self._row_of(key)
             is_new = row < 0 and key not in new
             if row < 0:
-                row = new.setdefault(key, len(self) + len(new))
+                row = new.setdefault(key, count + len(new))
             if is_new or replace:
                 sources[row] = place
         return new, list(sources), list(sources.values())
@@ -273,8 +278,8 @@ class VectorStore(SaveLoad):
         if values.shape != shape and (len(keys) > 1 or values.size != shape[0] * shape[1]):
             raise InputError(f"expected vectors of the shape {shape}, not {values.shape}")
         values = values.reshape(shape)
-        if not np.isfinite(values).all():
-            raise InputError(f"the vector of {keys[np.isfinite(values).all(1).argmin()]!r} is not finite")
+        if np.count_nonzero(finite := np.isfinite(values)) < finite.size:  # quicker than `all`
+            raise InputError(f"the vector of {keys[finite.all(1).argmin()]!r} is not finite")
         return values
 
     def sort_by_descending_frequency(self) -> None:

@@ -172,10 +172,14 @@ class Word2Vec(Fitting):
         if not rows:
             warn("no word of the context is in the vocabulary")
             return None
-        scores = outputs @ (self.wv._table[rows].sum(0) / (len(rows) if self.cbow_mean else 1))
-        shares = np.exp(scores - scores.max())
-        shares /= shares.sum()
-        return [(self.wv.index_to_key[row], shares[row]) for row in search.top_rows(scores, topn).tolist()]
+        context = self.wv._table.take(rows, 0).sum(0)
+        scores = outputs @ (context / (len(rows) if self.cbow_mean else 1))
+        best = search.top_rows(scores, topn)
+        if not len(best):
+            return []
+        scores -= scores[best[0]]
+        shares = np.exp(scores, out=scores)[best] / scores.sum()
+        return list(zip(map(self.wv.index_to_key.__getitem__, best.tolist()), shares, strict=True))
 
     def score(
         self,
@@ -191,8 +195,7 @@ class Word2Vec(Fitting):
         encoded = encode_sentences(islice(sentences, int(total_sentences) + 1))
         if len(encoded.sessions) > total_sentences:
             warn(f"only the first {total_sentences:,} sentences are scored: raise total_sentences")
-        scores = log_probabilities(self._job(encoded), self._output_table("syn1"), self._paths())
-        return scores[: int(total_sentences)]
+        return log_probabilities(self._job(encoded))[: int(total_sentences)]
 
     def init_sims(self, replace: bool = False) -> None:
         """Deprecated: `wv.fill_norms`, or with `replace`, `wv.unit_normalize_all` (for Doc2Vec, on `dv`)."""

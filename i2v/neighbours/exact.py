@@ -15,9 +15,14 @@ Found = tuple[np.ndarray, np.ndarray]  # int32 rows and float32 cosines (queries
 Group = tuple[np.ndarray, np.ndarray]  # int32: places in a thread's queries, and the rows that they meet
 
 _PRODUCTS_AT_ONCE = 1 << 32  # between two looks at Ctrl-C: some hundredths of a second
-_PRODUCTS_FOR_A_THREAD = 1 << 24
+_PRODUCTS_FOR_A_THREAD = 1 << 27  # about a millisecond, which starting threads can take
 _QUERIES_AT_ONCE = 4096  # for each thread: enough to repay rounding the candidates
 PLACES_AT_ONCE = 1 << 21  # queries times k
+
+
+def equal_parts(values: np.ndarray, count: int) -> list[np.ndarray]:
+    """Like `np.array_split`, which takes as long as several queries of a small table."""
+    return [values[len(values) * at // count : len(values) * (at + 1) // count] for at in range(count)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +50,7 @@ class ExactSearch:
     def shares(self, queries: np.ndarray) -> list[np.ndarray]:
         """The queries in consecutive parts, one for each thread."""
         products = len(queries) * len(self.candidates) * self.vectors.shape[1]
-        return np.array_split(
-            queries, min(thread_count(), len(queries), 1 + products // _PRODUCTS_FOR_A_THREAD)
-        )
+        return equal_parts(queries, min(thread_count(), len(queries), 1 + products // _PRODUCTS_FOR_A_THREAD))
 
     def scan(self, jobs: list[tuple[np.ndarray, Iterable[Group]]]) -> Found:
         """Run each job, some queries and the groups to search for them, on a thread of its own."""

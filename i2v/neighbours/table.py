@@ -11,7 +11,7 @@ from i2v.errors import InputError
 from i2v.filters import Filters, checked_k
 from i2v.machine import require_memory
 from i2v.neighbours.approximate import ApproximateSearch, approximate, cell_count, load_faiss
-from i2v.neighbours.exact import ExactSearch
+from i2v.neighbours.exact import ExactSearch, equal_parts
 
 if TYPE_CHECKING:
     from i2v.store import VectorStore
@@ -42,15 +42,17 @@ class NeighbourTable:
         if exact not in (None, True, False):
             raise InputError(f"exact must be None, True or False, not {exact!r}")
         self.store, self.exact, self.titles = store, exact, titles
-        self.keys = store.items.keys.to_arrow()
+        self.keys = store.key_column
         self.queries = store.rows(items)
-        self.candidates = np.flatnonzero(filters.allowed(store.items)).astype(np.int32)
+        self.candidates = filters.allowed(store.items).nonzero()[0].astype(np.int32)
         self.k = min(checked_k(k), len(self.candidates))
         self.floor = -np.inf if filters.min_score is None else filters.min_score
         self.agreement: float | None = None  # on the sample, once an approximate search has begun
         self.searched = 0  # queries
-        nothing = np.zeros(0, np.int32)
-        self.schema = self._batch(nothing, nothing, nothing, np.zeros(0, np.float32)).schema
+        kinds = {"item": self.keys.type, "rank": pa.int32(), "neighbour": self.keys.type}
+        kinds |= {"score": pa.float32(), "support": pa.int32()}
+        kinds |= {} if titles is None else {"item_title": titles.type, "neighbour_title": titles.type}
+        self.schema = pa.schema(kinds)
 
     def read_all(self) -> Any:
         if self.floor == -np.inf:  # or the lists may be of any length
@@ -64,17 +66,19 @@ class NeighbourTable:
             return
         search = self._search()
         step = max(1, (rows_at_once or _ROWS_AT_ONCE) // self.k)
-        full_ranks = np.tile(np.arange(1, self.k + 1, dtype=np.int32), min(step, len(self.queries)))
-        for queries in np.array_split(self.queries, -(-len(self.queries) // search.queries_at_once)):
+        full_ranks = np.empty((min(step, len(self.queries)), self.k), np.int32)
+        full_ranks[:] = np.arange(1, self.k + 1)
+        for queries in equal_parts(self.queries, -(-len(self.queries) // search.queries_at_once)):
             rows, scores = search.run(queries)
             self.searched += len(queries)
             for at in range(0, len(queries), step):
                 some = slice(at, at + step)
-                filled = rows[some] >= 0
-                ranks = full_ranks[: filled.size]  # batches of full lists share this memory
-                ranks = ranks if filled.all() else ranks[filled.ravel()]
-                items = np.repeat(queries[some], filled.sum(1))
-                yield self._batch(items, ranks, rows[some][filled], scores[some][filled])
+                neighbours = rows[some].ravel()
+                ranks = full_ranks.ravel()[: len(neighbours)]  # batches of full lists share this memory
+                columns = [queries[some].repeat(self.k), ranks, neighbours, scores[some].ravel()]
+                if neighbours.min() < 0:
+                    columns = [column[neighbours >= 0] for column in columns]
+                yield self._batch(*columns)
 
     def _search(self) -> ExactSearch | ApproximateSearch:
         vectors, norms = np.ascontiguousarray(self.store.vectors, np.float32), self.store.norms
@@ -102,16 +106,9 @@ class NeighbourTable:
         return queries * candidates <= EXACT_PAIRS or queries <= _QUERIES_PER_CELL * cell_count(candidates)
 
     def _batch(self, items: np.ndarray, ranks: np.ndarray, neighbours: np.ndarray, scores: np.ndarray) -> Any:
-        columns = {
-            "item": self.keys.take(items),
-            "rank": ranks,
-            "neighbour": self.keys.take(neighbours),
-            "score": scores,
-            "support": pa.array(self.store.items.support[neighbours], pa.int32()),
-        }
+        own, others = pa.array(items), pa.array(neighbours)
+        support = pa.array(self.store.items.support.take(neighbours), pa.int32())
+        columns = [self.keys.take(own), pa.array(ranks), self.keys.take(others), pa.array(scores), support]
         if self.titles is not None:
-            columns |= {
-                "item_title": self.titles.take(items),
-                "neighbour_title": self.titles.take(neighbours),
-            }
-        return pa.record_batch(columns)
+            columns += [self.titles.take(own), self.titles.take(others)]
+        return pa.RecordBatch.from_arrays(columns, schema=self.schema)

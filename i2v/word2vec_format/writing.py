@@ -42,7 +42,7 @@ def write(
         prefix: Put before each key.
         total: The number of rows to announce, if more will be appended.
         append: Keep what the file holds.
-        workers: Threads; by default all available cores.
+        workers: Threads for text; by default all available cores.
     """
     if vectors.ndim != 2 or len(vectors) != len(keys) or not vectors.shape[1]:
         raise InputError(f"{len(keys):,} keys cannot be written with vectors of the shape {vectors.shape}")
@@ -66,7 +66,9 @@ def write(
     with _output(path, append) as stream:
         if header:
             stream.write(b"%d %d\n" % (len(rows) if total is None else total, vectors.shape[1]))
-        for text in convert_in_order(convert, range(0, len(rows), step), workers):
+        starts = range(0, len(rows), step)
+        # Binary rows are only copied, under the GIL, so threads would gain nothing.
+        for text in map(convert, starts) if binary else convert_in_order(convert, starts, workers):
             stream.write(text)
 
 

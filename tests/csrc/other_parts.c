@@ -1,4 +1,4 @@
-/* The C code beside the trainer, on random data. The search and the decimals are checked here against naive code;
+/* The C code beside the trainer, on random data. Queries and decimals are checked here against naive code;
    keys and co-visitations are printed, for comparison between processors. */
 #undef NDEBUG
 #include <assert.h>
@@ -32,7 +32,7 @@ static void check_search(size_t size) {
         rows[r] = r, norms[r] = (float)sqrt(naive_dot(vectors + r * size, vectors + r * size, size));
     batch batch = {
         .vectors = vectors, .norms = norms, .rows = rows, .best = best[0], .size = size, .count = QUERIES, .k = K};
-    assert(batch_start(&batch, "baseline", -INFINITY));
+    assert(batch_start(&batch, "baseline", -INFINITY, ROWS));
     batch_scan(&batch, rows, QUERIES, rows, ROWS);
     batch_sort(&batch);
     batch_free(&batch);
@@ -46,6 +46,43 @@ static void check_search(size_t size) {
             cosines[found->row] = -2;
         }
     }
+}
+
+/* The kernels of single queries, and the top k of their results. */
+static void check_queries(size_t size) {
+    enum { COUNT = 37 };
+    const search_kernel *kernel = kernel_for("baseline");
+    static float vectors[COUNT * WIDEST], units[COUNT * WIDEST];
+    float values[COUNT], powers[COUNT], bag[WIDEST];
+    for (size_t i = 0; i < COUNT * size; i++) vectors[i] = uniform();
+    kernel->unit_rows(vectors, COUNT, size, units);
+    for (int r = 0; r < COUNT; r++) {
+        assert(fabs(naive_dot(units + r * size, units + r * size, size) - 1) < 1e-5);
+        powers[r] = values[r] = uniform();
+    }
+    kernel->exponentiate(powers, COUNT, 10, 1, NULL);
+    neighbour best[COUNT];
+    assert(top_rows(powers, NULL, COUNT, COUNT, best) == COUNT);
+    for (int r = 0; r < COUNT; r++) {
+        assert(fabs(best[r].score / exp(10. * (values[best[r].row] - 1)) - 1) < 1e-5);
+        assert(!r || best[r].score <= best[r - 1].score);
+    }
+    const tree_corpus pair = {(int32_t[]){0, 1},
+                              (int64_t[]){0, 2},
+                              units,
+                              vectors,
+                              (int64_t[]){0, 1, 2},
+                              (int32_t[]){5, 6},
+                              COUNT,
+                              2,
+                              1,
+                              size,
+                              true,
+                              false};
+    double losses[2];
+    assert(kernel->path_losses(&pair, 0, 0, 2, bag, losses));
+    assert(fabs(losses[0] - log1p(exp(naive_dot(units + size, vectors + 2 * size, size)))) < 1e-5);
+    assert(fabs(losses[1] - log1p(exp(-naive_dot(units, vectors + 3 * size, size)))) < 1e-5);
 }
 
 static void check_decimals(void) {
@@ -97,7 +134,7 @@ static void print_keys_and_covisits(void) {
 }
 
 int main(void) {
-    for (size_t size = 2; size <= WIDEST; size += 7) check_search(size);
+    for (size_t size = 2; size <= WIDEST; size += 7) check_search(size), check_queries(size);
     check_decimals();
     print_keys_and_covisits();
     return 0;

@@ -1,4 +1,8 @@
 import json
+import pickle
+from collections import Counter
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -7,6 +11,7 @@ import i2v
 from i2v.cli import main
 from i2v.covisits import FULL_SHARE
 from i2v.item2vec import recommender
+from i2v.item2vec.trend import Trend
 
 
 def shelves(count=1500, seed=0):
@@ -39,35 +44,100 @@ def test_recommends_the_shelf_of_the_session(model, blend):
     assert model.recommend([21, 25], k=5, blend=blend) == ranking[:5]
 
 
-@pytest.mark.parametrize("exclude_seen", [True, False])
-def test_the_blend_follows_its_formula(exclude_seen):
-    model = fitted(shelves(60))
-    state, session = model.state, [3, 14, 3, 5]
-    lists, items = state.covisits, state.store.items
-    rows = [model.keys.index(key) for key in (5, 3, 14)]
-    weights = np.zeros(len(items))
-    weights[rows] = state.habits.decay ** np.arange(3)
-    weights /= weights.sum()
-    step = np.zeros((len(items), len(items)))
-    for row in range(len(items)):
+def summing(values, total):
+    return values * total / values.sum() if values.any() else values
+
+
+def steps_of(state):
+    """(items, items): the co-visitation lists as a matrix, and each list's trust."""
+    lists = state.covisits
+    step = np.zeros((len(lists.totals),) * 2)
+    for row in range(len(step)):
         np.add.at(step[row], lists.neighbours[row], lists.shares[row] / FULL_SHARE)
-    units = model.vectors / np.linalg.norm(model.vectors, axis=1, keepdims=True)
-    cosines, trust, new = units @ units.T @ weights, lists.totals / (lists.totals + 100), weights == 0
-    doubt = 1 - weights @ trust
+    return step, lists.totals / (lists.totals + 100)
 
-    def summing(values, total):
-        return values * total / values.sum()
 
-    second = weights * (1 - trust) @ step @ step
-    walk = weights * trust @ step + summing(second / items.support**0.5, second.sum())
-    expected = summing(walk * np.exp(10 * doubt * cosines) * new, 1 - 0.8 * doubt)
-    expected += summing(np.exp(10 * cosines) * items.support**0.5 * new, 0.3 * doubt)
-    expected = summing(expected + summing(items.counts, 0.5 * doubt) * new, 1)
+def naive_scores(model, session, exclude_seen, blend, basket):
+    state, items = model.state, model.state.store.items
+    events = [model.keys.index(key) for key in session]
+    repeats = Counter(sorted(events) if basket else events[::-1][:64])
+    rows, weights = list(repeats), np.zeros(len(items))
+    for place, row in enumerate(row for row in rows if items.learned[row]):
+        weights[row] = 1 if basket else state.habits.decay**place
+    weights = summing(weights, 1)
+    units = model.vectors / np.maximum(np.linalg.norm(model.vectors, axis=1, keepdims=True), 1e-30)
+    cosines, new = units @ (weights @ units), items.learned.copy()
+    new[events if exclude_seen else rows if blend else []] = False
+    prior = np.maximum(items.support, 1) ** 0.5
+    if not blend:
+        return summing(np.exp(10 * cosines) * prior * new, 1), new
+    step, trust = steps_of(state)
+    doubt, lift = 1 - weights @ trust, state.trend.lift(items.counts)
+    onward = weights * (1 - trust) @ step
+    onward[(-onward).argsort(kind="stable")[96:]] = 0
+    walk = weights * trust @ step + summing(onward @ step / prior, (onward @ step).sum())
+    scores = summing(walk * np.exp(10 * doubt * cosines) * lift**0.5 * new, 1 - 0.8 * doubt)
+    scores += summing(np.exp(10 * cosines) * prior * lift * new, 0.3 * doubt)
+    scores = summing(scores + summing(items.counts * lift * items.learned, 0.5 * doubt) * new, 1)
     if not exclude_seen:
-        odds = state.habits.return_odds(np.array([1, 2, 1]), False)
-        expected[rows] = summing(odds * np.exp(2 * cosines[rows]), odds.sum())
-    expected = {key: value for key, value in zip(model.keys, summing(expected, 1), strict=True) if value}
-    assert dict(model.recommend(session, 100, exclude_seen)) == pytest.approx(expected, rel=1e-3)
+        odds = state.habits.return_odds(np.array(list(repeats.values()), int), basket)
+        scores[rows], new[rows] = summing(odds * np.exp(2 * cosines[rows]), odds.sum()), True
+    return summing(scores, 1), new
+
+
+@pytest.fixture(scope="module")
+def wide_state():
+    """Lists that reach more items than a walk expands, a trend, and an item without a vector."""
+    rng = np.random.default_rng(0)
+    sessions = [(203 * rng.random(rng.integers(2, 30)) ** 2).astype(int).tolist() for _ in range(400)]
+    state = fitted([*sessions, ["loner"]], vector_size=19).state
+    recent = (state.store.items.counts * rng.random(len(state.store.items)) ** 3).astype(np.float32)
+    return replace(state, trend=Trend(recent, 1e9, 0.8, 0))
+
+
+@pytest.fixture
+def wide(wide_state, instruction_set):
+    model = i2v.Item2Vec()
+    model._adopt(wide_state)
+    return model
+
+
+@pytest.mark.parametrize("exclude_seen, blend, basket", list(product([True, False], repeat=3)))
+def test_recommend_follows_its_formula(wide, exclude_seen, blend, basket):
+    long = [*range(40, 90), *range(30), *range(5)]
+    for session in [], [7], ["loner"], [3, 14, "loner", 3, 5], list(range(0, 200, 17)), long, wide.keys:
+        scores, listed = naive_scores(wide, session, exclude_seen, blend, basket)
+        expected = {wide.keys[row]: scores[row] for row in np.flatnonzero(listed)}
+        found = wide.recommend(session, 999, exclude_seen, blend=blend, basket=basket, fallback=True)
+        assert dict(found) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("blend", [True, False])
+def test_complements_follow_their_formula(wide, blend):
+    items, (step, trust) = wide.state.store.items, steps_of(wide.state)
+    for row in 0, 150:
+        others = items.learned & (np.arange(len(items)) != row)
+        scores = np.exp(wide.context_vectors.astype(float) @ wide.input_vectors[row]) * others
+        share = 0.3 * (1 - trust[row]) if blend else 1
+        scores = summing(scores * items.counts ** (wide.trained_with["ns_exponent"] / 2), share)
+        scores = summing(scores + (1 - share) * step[row], 1)
+        expected = {wide.keys[other]: scores[other] for other in np.flatnonzero(others)}
+        assert dict(wide.complements(wide.keys[row], 999, blend=blend)) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("row", [-1, 10**6])
+def test_a_list_that_was_changed_to_name_no_item_is_refused(row):
+    model = fitted(shelves(60))
+    model.recommend([1])
+    model.state.covisits.neighbours[:, 0] = row
+    for ask in lambda: model.recommend([1]), lambda: model.complements(1):
+        with pytest.raises(IndexError, match="does not exist"):
+            ask()
+
+
+def test_a_model_that_has_answered_can_be_pickled(model):
+    ranking = model.recommend([1, 2])
+    assert pickle.loads(pickle.dumps(model)).recommend([1, 2]) == ranking
 
 
 @pytest.mark.parametrize("options", [{}, {"exclude_seen": False}, {"blend": False}, {"basket": True}])

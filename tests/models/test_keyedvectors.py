@@ -168,3 +168,11 @@ def test_trainable_copies_only_when_it_must():
     assert trainable(table) is table
     table.setflags(write=False)
     assert trainable(table).flags.writeable and (trainable(table) == table).all()
+
+
+def test_normed_vectors_follow_a_change_through_an_old_reference():
+    kv = make(list("abc"))
+    table = kv.vectors
+    kv.get_normed_vectors()
+    table[1] *= 7
+    np.testing.assert_allclose(kv.get_normed_vectors(), table / np.linalg.norm(table, axis=1)[:, None], 1e-6)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from i2v import InputError, model_file, objective
-from i2v.models import KeyedVectors, Word2Vec, persistence
+from i2v.models import KeyedVectors, Word2Vec, persistence, scoring
 from i2v.models.callbacks import CallbackAny2Vec
 from i2v.training import Trainer, trainer
 
@@ -251,8 +251,10 @@ def test_a_window_wider_than_any_basket_pairs_all_of_it(topics):
 
 
 @pytest.mark.parametrize("mode", [{"sg": 1}, {}, {"cbow_mean": 0}], ids=str)
-def test_score_equals_a_naive_sum(mode, topics):
-    model = Word2Vec(topics[:500], hs=1, negative=0, window=3, **SMALL | mode)
+@pytest.mark.parametrize("size", [3, 37])
+def test_score_equals_a_naive_sum(mode, size, topics, instruction_set, monkeypatch):
+    monkeypatch.setattr(scoring, "_PRODUCTS_AT_ONCE", 1000)  # parts that begin inside a sentence
+    model = Word2Vec(topics[:500], hs=1, negative=0, window=3, **SMALL | mode | {"vector_size": size})
 
     def log_chance(word, vector):
         nodes, code = (model.wv.get_vecattr(word, name) for name in ("point", "code"))
@@ -272,6 +274,16 @@ def test_score_equals_a_naive_sum(mode, topics):
     ).sum() == pytest.approx(1)
     with pytest.warns(UserWarning, match="first 2"):
         assert len(model.score(sentences, total_sentences=2)) == 2
+
+
+def test_score_refuses_tables_that_do_not_fit(topics):
+    model = Word2Vec(topics[:50], hs=1, negative=0, **SMALL)
+    nodes = model.syn1
+    for model.syn1, error in (nodes[:3], IndexError), (nodes[:, :-1], ValueError):
+        with pytest.raises(error, match="tree"):
+            model.score(topics[:3])
+    model.syn1 = nodes * np.nan
+    assert np.isnan(model.score(topics[:3])).all()
 
 
 def test_predict_output_word_is_a_softmax_that_cannot_overflow(topics):

@@ -62,6 +62,27 @@ def test_ties_go_by_row_in_any_order_of_candidates(every_kernel):
     assert rows.tolist() == [[0, 2, 3, 4]]
 
 
+@pytest.mark.parametrize("k", [1, 15, 16, 31, 32, 63, 64])
+def test_a_first_limit_leaves_k_neighbours_beside_the_query(every_kernel, k):
+    """The k + 1 nearest rows, the query among them, fill as many lanes and stand far above the rest."""
+    vectors = np.random.default_rng(k).standard_normal((200, 64), np.float32)
+    for close in (k, k + 1):
+        table = vectors.copy()
+        table[:close] += 9
+        truth = true_cosines(table, [0])[0]
+        assert run(table, [0], k)[0][0].tolist() == (-truth).argsort()[1 : k + 1].tolist()
+
+
+@pytest.mark.skipif("avx512" not in INSTRUCTION_SETS, reason="needs AVX-512")
+@pytest.mark.parametrize("size", [7, 16, 24, 100])
+def test_avx512_gives_the_bits_of_avx2(monkeypatch, size):
+    vectors, found = np.random.default_rng(0).standard_normal((500, size), np.float32), []
+    for name in "avx512", "avx2":
+        monkeypatch.setenv("I2V_ISA", name)
+        found.append(run(vectors, range(50), 5))
+    np.testing.assert_array_equal(*found)
+
+
 def test_threads_and_steps_do_not_change_the_result(monkeypatch):
     vectors = np.random.default_rng(0).standard_normal((1500, 32), np.float32)
     alone = run(vectors, range(100), 5)

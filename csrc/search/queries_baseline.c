@@ -1,2 +1,2 @@
 #define KERNEL_NAME search_baseline
-#include "screen.h"
+#include "queries.h"

@@ -3,5 +3,5 @@
 #include "search.h"
 
 #define KERNEL_NAME search_avx2
-#define KERNEL_SOURCE "search/screen.h"
+#define KERNEL_SOURCE "search/queries.h"
 #include "with_avx2.h"

@@ -10,10 +10,10 @@
 
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx512f,avx512bw,avx2,fma,bmi,bmi2"))), apply_to = function)
-#include "screen.h"
+#include "queries.h"
 #pragma clang attribute pop
 #else
 #pragma GCC target("avx512f,avx512bw,avx2,fma,bmi,bmi2")
-#include "screen.h"
+#include "queries.h"
 #endif
 #endif
