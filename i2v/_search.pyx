@@ -62,7 +62,9 @@ def top_rows(const float[::1] scores not None, Py_ssize_t k, const uint8_t[::1] 
     k = min(k, scores.shape[0])
     if k <= 0:
         return empty(0, intp)
-    cdef const uint8_t *flags = NULL if allowed is None else &allowed[0]
+    cdef const uint8_t *flags = NULL
+    if allowed is not None:
+        flags = &allowed[0]
     cdef neighbour *best = <neighbour *>allocated(k * sizeof(neighbour))
     cdef Py_ssize_t[::1] rows
     cdef Py_ssize_t at

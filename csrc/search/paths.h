@@ -28,7 +28,7 @@ INLINE void add_path(loss_sum *losses, const tree_corpus *corpus, const int32_t 
                      const float *table, const int32_t *inputs, int64_t n_inputs) {
     for (int64_t first = 0; first < depth; first += 4) {
         const float *nodes[4];
-        quad signs, past_the_end;
+        quad signs = {0}, past_the_end = {0};
         FOR_EACH(i, 4) {
             const int32_t entry = path[MIN(first + i, depth - 1)];
             nodes[i] = corpus->nodes + (size_t)(entry >> 1) * corpus->size;
