@@ -4,7 +4,7 @@
 
 #include "lane.h"
 
-enum { TABLE_CELLS = 1000, MAX_SCORE = 6, LOOK_AHEAD = 8 };
+enum { TABLE_CELLS = 1000, MAX_SCORE = 6, LOOK_AHEAD = 4 };
 
 static float sigmoids[TABLE_CELLS], losses[TABLE_CELLS];
 
@@ -34,9 +34,7 @@ static void step(const training_job *job, tile_row row, int n, float scale, cons
         length += row.decay *
                   (row.decay * dot(job, n, row.values, row.values) - 2 * scale * dot(job, n, row.values, direction));
     length = MAX(length, 0);
-    float divisor = row.squares ? (*row.squares += length / (float)n) + ADAGRAD_FLOOR
-                                : 1 + STEP_GUARD * row.rate * row.rate * length;
-    float size = row.rate / sqrtf(divisor);
+    const float size = step_size(&row, length, (size_t)n);
     for (int i = 0; row.decay != 0 && i < n; i++) row.values[i] *= 1 - size * row.decay;
     add(job, n, size * scale, direction, row.values);
 }
@@ -96,12 +94,15 @@ static void update_input(lane *lane, const example *example, float decay) {
 void classic_example(lane *lane, const example *example) {
     const training_job *job = lane->job;
     const weighted_items targets = example->targets, rivals = example->rivals;
+    const row_table *noise = &job->tables[TABLE_OUTPUT];
     const float decay = job->decay / (float)targets.count; /* once for each event, as in a tile */
     for (const int32_t *row = targets.rows; row < targets.rows + targets.count; row++) {
         const pair_state pair = read_input(lane, example);
         if (job->negative) predict(&pair, key_of(TABLE_OUTPUT, *row), true, targets.weight, decay);
         for (int k = 0; k < job->negative; k++) {
-            prefetch_negative(lane, lane->n_draws + LOOK_AHEAD);
+            prefetch_negative(lane, lane->n_draws + 3 * LOOK_AHEAD);
+            prefetch_row(noise->values + row_of(draw_negative(lane, lane->n_draws + LOOK_AHEAD)) * noise->width,
+                         noise->width);
             predict(&pair, draw_negative(lane, lane->n_draws++), false, targets.weight, 0);
         }
         for (int64_t i = job->paths.offsets ? job->paths.offsets[*row] : 0;

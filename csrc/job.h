@@ -15,6 +15,10 @@ typedef struct {
     bool frozen;
 } row_table;
 
+INLINE void prefetch_row(const float *values, int64_t width) {
+    for (int64_t at = 0; at < width; at += CACHE_LINE / sizeof(float)) __builtin_prefetch(values + at, 1);
+}
+
 /* A row of any table. */
 typedef uint64_t row_key;
 INLINE row_key key_of(table_id table, int64_t row) { return (uint64_t)row * N_TABLES + table; }

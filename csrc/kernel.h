@@ -156,82 +156,66 @@ static double differentiate(tile_scratch *scratch, int n) {
     return four_totals(loss)[0];
 }
 
-/* The gradients of up to GROUP rows, whose step sizes are worked out together. */
-enum { GROUP = TILE_INPUTS };
-
-typedef struct {
-    float *gradients;
-    vector (*squares)[SUM_PARTS];
-} row_group;
-
-INLINE void find_gradient(kernel_state *state, row_group *group, int i, const tile_row *row, const float *view,
-                          size_t blocks, row_sum sum) {
-    const tile_shape shape = state->shape;
+/* Writes the row's gradient, with its decay, and returns the square of its length. */
+INLINE float find_gradient(kernel_state *state, float *gradient, const tile_row *row, const float *view, size_t blocks,
+                           row_sum sum) {
     fetch_some(state);
-    if (row->rate == 0) return;
+    if (row->rate == 0) return 0;
+    vector squares[SUM_PARTS];
     sum.own = view, sum.own_weight = -row->decay;
-    sum_rows(group->gradients + (size_t)i * shape.wide, group->squares[i], &sum, used_width(shape, blocks));
+    sum_rows(gradient, squares, &sum, used_width(state->shape, blocks));
+    return total_of(squares);
 }
 
-INLINE void step_rows(kernel_state *state, row_group *group, const tile_row *rows, int n, size_t blocks) {
+INLINE void step_row(kernel_state *state, const tile_row *row, const float *gradient, float length, size_t blocks) {
     const tile_shape shape = state->shape;
-    float lengths[GROUP], rates[GROUP] = {0}, divisors[GROUP] = {0};
-    for (int i = 0; i < n; i += 4) QUAD_AT(lengths + i) = four_totals(group->squares + i);
-    const float to_mean = 1.0f / (float)(blocks * shape.dimension);
-    for (int i = 0; i < n; i++) {
-        float rate = rates[i] = rows[i].rate;
-        if (rows[i].squares && rate != 0) divisors[i] = (*rows[i].squares += lengths[i] * to_mean) + ADAGRAD_FLOOR;
-        else divisors[i] = 1 + STEP_GUARD * rate * rate * lengths[i];
-    }
-    for (int i = 0; i < n; i += LANES) AT(rates + i) /= square_root(AT(divisors + i));
-    for (int i = 0; i < n; i++) {
-        fetch_some(state);
-        for (size_t block = 0; rows[i].rate != 0 && block < blocks; block++) {
-            float *values = rows[i].values + block * shape.dimension;
-            const float *gradient = group->gradients + (size_t)i * shape.wide + block * shape.stride;
-            add_scaled(values, values, rates[i], gradient, shape.dimension);
+    if (row->rate != 0) {
+        const float size = step_size(row, length, blocks * shape.dimension);
+        for (size_t block = 0; block < blocks; block++) {
+            float *values = row->values + block * shape.dimension;
+            add_scaled(values, values, size, gradient + block * shape.stride, shape.dimension);
         }
     }
+    fetch_some(state);
 }
 
-INLINE void update_negatives(kernel_state *state, row_group *group) {
+/* Both at once, for a row that no later gradient reads. A short gradient then stays in registers. */
+INLINE void learn_row(kernel_state *state, const tile_row *row, const float *view, size_t blocks, row_sum sum) {
+    _Alignas(CACHE_LINE) float held[128];
+    const bool is_short = __builtin_constant_p(state->shape.wide) && state->shape.wide <= 128;
+    float *gradient = is_short ? held : state->scratch->gradients;
+    step_row(state, row, gradient, find_gradient(state, gradient, row, view, blocks, sum), blocks);
+}
+
+INLINE void update_negatives(kernel_state *state) {
     const tile *tile = state->tile;
     const tile_shape shape = state->shape;
-    const int n = tile->n_negatives;
-    for (int first = 0; first < n; first += GROUP) {
-        bool any_learns = false;
-        for (int j = first; j < MIN(n, first + GROUP); j++) any_learns |= tile->negatives[j].rate != 0;
-        for (int j = first; any_learns && j < MIN(n, first + GROUP); j += 4) {
-            float *gradient = group->gradients + (size_t)(j - first) * shape.wide;
-            const shared_sums terms = {state->inputs, state->scratch->scores + j, 1, n, tile->n_inputs};
-            fetch_some(state);
-            sum_four(gradient, shape.wide, &terms, used_width(shape, shape.blocks));
-            const float *const four[] = {gradient, gradient + shape.wide, gradient + 2 * shape.wide,
-                                         gradient + 3 * shape.wide};
-            four_partial_dots(four, four, shape.wide, group->squares + j - first);
-        }
-        if (any_learns) step_rows(state, group, tile->negatives + first, MIN(n - first, GROUP), shape.blocks);
+    float *gradient = state->scratch->gradients;
+    const float *const four[] = {gradient, gradient + shape.wide, gradient + 2 * shape.wide, gradient + 3 * shape.wide};
+    for (int j = 0; j < tile->n_negatives; j += 4) {
+        const tile_row *rows = tile->negatives + j;
+        if (rows[0].rate == 0 && rows[1].rate == 0 && rows[2].rate == 0 && rows[3].rate == 0) continue;
+        const shared_sums terms = {state->inputs, state->scratch->scores + j, 1, tile->n_negatives, tile->n_inputs};
+        fetch_some(state);
+        sum_four(gradient, shape.wide, &terms, used_width(shape, shape.blocks));
+        const quad lengths = four_dots(four, four, shape.wide);
+        for (int i = 0; i < 4; i++) step_row(state, rows + i, four[i], lengths[i], shape.blocks);
     }
 }
 
-INLINE void update_targets(kernel_state *state, row_group *group) {
+INLINE void update_targets(kernel_state *state) {
     const tile *tile = state->tile;
     const tile_scratch *scratch = state->scratch;
-    const int n = tile->n_targets;
-    for (int first = 0; first < n; first += GROUP) {
-        for (int t = first; t < MIN(n, first + GROUP); t++) {
-            row_sum sum = {.rows = state->inputs,
-                           .weights = scratch->pair_gradients + t,
-                           .stride = TILE_TARGETS,
-                           .mask = tile->inputs_of[t]};
-            find_gradient(state, group, t - first, &tile->targets[t], scratch->targets.rows[t], state->shape.blocks,
-                          sum);
-        }
-        step_rows(state, group, tile->targets + first, MIN(n - first, GROUP), state->shape.blocks);
+    for (int t = 0; t < tile->n_targets; t++) {
+        row_sum sum = {.rows = state->inputs,
+                       .weights = scratch->pair_gradients + t,
+                       .stride = TILE_TARGETS,
+                       .mask = scratch->inputs_of[t]};
+        learn_row(state, &tile->targets[t], scratch->targets.rows[t], state->shape.blocks, sum);
     }
 }
 
-INLINE void update_sources_through_bags(kernel_state *state, row_group *group) {
+INLINE void update_sources_through_bags(kernel_state *state) {
     const tile *tile = state->tile;
     tile_scratch *scratch = state->scratch;
     const int n = tile->n_sources;
@@ -244,15 +228,12 @@ INLINE void update_sources_through_bags(kernel_state *state, row_group *group) {
         scratch->bag_rows[place] = scratch->input_gradients + (size_t)term->bag * state->shape.stride;
         scratch->bag_weights[place] = term->backward;
     }
-    for (int first = 0, start = 0; first < n; first += GROUP) {
-        for (int s = first; s < MIN(n, first + GROUP); start = ends[s++]) {
-            row_sum sum = {.rows = scratch->bag_rows + start,
-                           .weights = scratch->bag_weights + start,
-                           .stride = 1,
-                           .n_all = ends[s] - start};
-            find_gradient(state, group, s - first, &tile->sources[s], scratch->sources.rows[s], 1, sum);
-        }
-        step_rows(state, group, tile->sources + first, MIN(n - first, GROUP), 1);
+    for (int s = 0, start = 0; s < n; start = ends[s++]) {
+        row_sum sum = {.rows = scratch->bag_rows + start,
+                       .weights = scratch->bag_weights + start,
+                       .stride = 1,
+                       .n_all = ends[s] - start};
+        learn_row(state, &tile->sources[s], scratch->sources.rows[s], 1, sum);
     }
 }
 
@@ -261,14 +242,17 @@ INLINE void update(kernel_state *state) {
     tile *tile = state->tile;
     tile_scratch *scratch = state->scratch;
     const int n = tile->n_negatives;
+    const float *of_pairs = scratch->scores + tile->n_inputs * n;
+    memset(scratch->inputs_of, 0, sizeof scratch->inputs_of);
     for (int p = 0; p < state->n_pairs; p++) {
-        scratch->pair_gradients[scratch->pairs[p]] = scratch->scores[tile->n_inputs * n + p];
-        tile->weights[scratch->pairs[p]] = (pair_weights){0, 0};
+        const unsigned cell = scratch->pairs[p];
+        scratch->pair_gradients[cell] = of_pairs[p];
+        scratch->inputs_of[cell % TILE_TARGETS] |= 1u << cell / TILE_TARGETS;
+        tile->weights[cell] = (pair_weights){0, 0};
     }
-    row_group inputs = {scratch->input_gradients, (void *)scratch->squares[0]};
-    row_group others = {scratch->gradients, (void *)scratch->squares[1]};
+    float lengths[TILE_INPUTS];
     for (int i = 0; i < tile->n_inputs; i++) {
-        float *gradient = inputs.gradients + (size_t)i * state->shape.wide;
+        float *gradient = scratch->input_gradients + (size_t)i * state->shape.wide;
         const float *const *negatives = scratch->negatives.rows, *weights = scratch->scores + i * n;
         const size_t width = used_width(state->shape, state->shape.blocks);
         if (i % 4 == 0 && i + 1 == tile->n_inputs)
@@ -282,12 +266,13 @@ INLINE void update(kernel_state *state) {
                        .weights = scratch->pair_gradients + i * TILE_TARGETS,
                        .mask = tile->targets_of[i]};
         const tile_row *row = tile->n_terms ? &(tile_row){.rate = 1} : &tile->sources[i];
-        find_gradient(state, &inputs, i, row, state->inputs[i], state->shape.blocks, sum);
+        lengths[i] = find_gradient(state, gradient, row, state->inputs[i], state->shape.blocks, sum);
     }
-    update_negatives(state, &others);
-    update_targets(state, &others);
-    if (tile->n_terms) update_sources_through_bags(state, &others);
-    else step_rows(state, &inputs, tile->sources, tile->n_inputs, 1);
+    update_negatives(state);
+    update_targets(state);
+    if (tile->n_terms) update_sources_through_bags(state);
+    for (int i = 0; !tile->n_terms && i < tile->n_inputs; i++)
+        step_row(state, &tile->sources[i], scratch->input_gradients + (size_t)i * state->shape.wide, lengths[i], 1);
 }
 
 INLINE double run_tile(tile *now, const tile *next, tile_scratch *scratch, const tile_shape shape) {

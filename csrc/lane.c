@@ -69,6 +69,15 @@ static void mark_meetings(lane *self) {
     self->n_meetings = 0;
 }
 
+/* Misses of the page table overlap only when they come together, so rules are asked for in bursts. */
+enum { RULES_AT_ONCE = 256 };
+
+static int64_t fetch_rules(const training_job *job, int64_t position, int64_t end) {
+    for (end = MIN(end, position + RULES_AT_ONCE); position < end; position++)
+        __builtin_prefetch(&job->rules[job->tokens[position]]);
+    return end;
+}
+
 void lane_run(lane *self, int64_t begin, int64_t end) {
     const training_job *job = self->job;
     self->noise_seed = random_at(~self->event_seed, (uint64_t)(begin - self->origin));
@@ -77,7 +86,8 @@ void lane_run(lane *self, int64_t begin, int64_t end) {
     self->done = (tally){0};
     event *events = self->events;
     int n_documents = 0;
-    for (int64_t session = session_at(job, begin); begin < end; session++) {
+    for (int64_t session = session_at(job, begin), fetched = begin; begin < end; session++) {
+        if (fetched < begin + RULES_AT_ONCE / 4) fetched = fetch_rules(job, MAX(fetched, begin), end);
         int64_t stop = MIN(end, job->offsets[session + 1]);
         segment part = select_events(self, session, begin, stop, events);
         plan_segment(self, &part);

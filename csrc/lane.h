@@ -7,8 +7,9 @@
 #include "replica.h"
 
 typedef struct {
-    int32_t row, radius;
-    int64_t position; /* in the corpus */
+    int32_t row;
+    uint32_t radius : 24, slot : 8; /* the slot is the packer's: where the open tile has the row as a target */
+    int64_t position;               /* in the corpus */
 } event;
 
 /* The surviving events of a session, as far as the lane needs them. Those outside [begin, end) are only context. */
@@ -26,13 +27,20 @@ typedef struct {
     float weight;
 } weighted_items;
 
+/* The events [first, last] of a segment, without the centre and any whose row is `skipped`. */
+typedef struct {
+    const segment *part;
+    int32_t first, centre, last, skipped;
+} event_window;
+
 /* One input and the items that it should predict, each against the noise; and items that it should not. */
 typedef struct {
     const row_key *sources;
     int n_sources;
     weighted_items targets, rivals;
-    float forward, backward; /* a bag's weights, the same for each source */
-    const float *weights;    /* if set, both weights of each source */
+    const event_window *window; /* if set, its events are targets too, of the same weight; see packs_window */
+    float forward, backward;    /* a bag's weights, the same for each source */
+    const float *weights;       /* if set, both weights of each source */
 } example;
 
 /* Where a row is in the open tile, by a hash of its key. A collision only stores a row twice. */
@@ -48,6 +56,10 @@ typedef struct {
     tile tiles[2], *open, *waiting;
     row_key *source_keys, target_keys[TILE_TARGETS + 1];
     int n_examples;
+    struct {
+        int64_t session;
+        int32_t begin, end;
+    } slotted; /* the events of the latest segment whose slots are of the open tile */
     uint64_t stamp;
     uint64_t predicted; /* the targets that are not just negatives, by slot: only they decay */
     slot_hint source_hints[SLOT_HINTS], target_hints[SLOT_HINTS];
@@ -88,8 +100,14 @@ segment select_events(lane *lane, int64_t session, int64_t begin, int64_t end, e
 void plan_segment(lane *lane, const segment *part);
 void plan_documents(lane *lane, const segment *parts, int n_parts); /* none of them empty */
 void pack_example(lane *lane, const example *example);
+void pack_window(lane *lane, const event_window *window);
 void pack_finish(lane *lane);
 void classic_example(lane *lane, const example *example);
+
+/* Whether an example may give these targets as a window. That is faster than a list, since windows overlap. */
+INLINE bool packs_window(const training_job *job, const event_window *window) {
+    return job->kernel && !job->paths.offsets && window->last - window->first < TILE_TARGETS / 2;
+}
 
 /* The most rows in one input. */
 INLINE int max_bag(const training_job *job) {

@@ -4,6 +4,9 @@
 /* A negative that serves several tiles comes back after this many, still in the cache but to other inputs. */
 enum { REUSE_LAG = 4 };
 
+/* Events get their slots this far beyond the window that needs them, which makes for fewer, longer loops. */
+enum { SLOTS_AHEAD = 16 };
+
 INLINE slot_hint *hint_for(slot_hint *hints, row_key key) {
     return &hints[(uint32_t)key * 0x9E3779B1u >> (32 - HINT_BITS)];
 }
@@ -52,13 +55,17 @@ static void close_tile(lane *lane) {
     tile *tile = packer->open;
     const float decay = lane->job->decay;
     float pairs = 0;
-    for (int i = 0; i < tile->n_inputs; i++) pairs += tile->noise[i];
+    uint64_t paired = 0;
+    for (int i = 0; i < tile->n_inputs; i++) pairs += tile->noise[i], paired |= tile->targets_of[i];
+    tile->n_targets = paired ? 64 - __builtin_clzll(paired) : 0; /* without the slots that were given ahead */
     lane->done.pairs += pairs;
     draw_shared_negatives(lane, tile);
     for (int i = 0; i < tile->n_sources; i++)
         tile->sources[i] = locate(lane, packer->source_keys[i], source_decay(lane->job, packer->source_keys[i], decay));
+    const tile_row idle = {.values = tile->sources[0].values}; /* for an event that no window reached */
     for (int i = 0; i < tile->n_targets; i++)
-        tile->targets[i] = locate(lane, packer->target_keys[i], packer->predicted >> i & 1 ? decay : 0);
+        tile->targets[i] =
+            paired >> i & 1 ? locate(lane, packer->target_keys[i], packer->predicted >> i & 1 ? decay : 0) : idle;
     packer->predicted = 0;
     next_stamp(packer);
     run_waiting(lane, tile);
@@ -67,7 +74,7 @@ static void close_tile(lane *lane) {
     tile->n_inputs = tile->n_sources = tile->n_terms = tile->n_targets = packer->n_examples = 0;
     memset(tile->noise, 0, sizeof tile->noise);
     memset(tile->targets_of, 0, sizeof tile->targets_of);
-    memset(tile->inputs_of, 0, sizeof tile->inputs_of);
+    packer->slotted.end = 0;
 }
 
 INLINE int add_input(lane *lane, const example *example) {
@@ -104,7 +111,7 @@ INLINE int add_input(lane *lane, const example *example) {
 INLINE void add_pairs(lane *lane, int input, table_id table, weighted_items items, const bool label) {
     packer *packer = &lane->packer;
     tile *tile = packer->open;
-    const uint64_t stamp = packer->stamp, input_bit = UINT64_C(1) << input;
+    const uint64_t stamp = packer->stamp;
     const float weight = lane->touched ? 0 : items.weight; /* only the kernel zeroes weights: a rehearsal adds none */
     pair_weights *weights = tile->weights + input * TILE_TARGETS;
     uint64_t targets = 0;
@@ -114,7 +121,6 @@ INLINE void add_pairs(lane *lane, int input, table_id table, weighted_items item
         const unsigned slot =
             (unsigned)slot_of(key, stamp, hint_for(packer->target_hints, key), packer->target_keys, &n_targets);
         targets |= UINT64_C(1) << slot;
-        tile->inputs_of[slot] |= input_bit;
         *(label ? &weights[slot].positive : &weights[slot].negative) += weight;
     }
     tile->targets_of[input] |= targets;
@@ -135,6 +141,52 @@ INLINE int add_all_pairs(lane *lane, const example *example, int input, table_id
         close_tile(lane);
         input = add_input(lane, example);
     }
+}
+
+/* Gives the window's events their slots, in a new tile if this one has no room for them. */
+static void slot_window(lane *lane, const event_window *window, bool goes_on) {
+    packer *packer = &lane->packer;
+    int32_t next = goes_on ? packer->slotted.end : window->first;
+    if (packer->open->n_targets + window->last - next >= TILE_TARGETS) close_tile(lane), next = window->first;
+    if (next == window->first) packer->slotted.session = window->part->session, packer->slotted.begin = next;
+    int n_targets = packer->open->n_targets;
+    const int32_t end = packer->slotted.end =
+        MIN(MIN(window->part->count, window->last + SLOTS_AHEAD), next + TILE_TARGETS - n_targets);
+    const uint64_t stamp = packer->stamp;
+    for (event *events = window->part->events; next < end; next++) {
+        const row_key key = key_of(TABLE_OUTPUT, (uint32_t)events[next].row);
+        events[next].slot =
+            (uint8_t)slot_of(key, stamp, hint_for(packer->target_hints, key), packer->target_keys, &n_targets);
+    }
+    packer->open->n_targets = n_targets;
+}
+
+INLINE void ensure_slots(lane *lane, const event_window *window) {
+    const packer *packer = &lane->packer;
+    const bool goes_on = (packer->slotted.session == window->part->session) & (packer->slotted.begin <= window->first) &
+                         (window->first <= packer->slotted.end);
+    if (!goes_on || window->last >= packer->slotted.end) slot_window(lane, window, goes_on);
+}
+
+INLINE void add_window(lane *lane, int input, const event_window *window, float weight) {
+    packer *packer = &lane->packer;
+    tile *tile = packer->open;
+    const float amounts[2] = {0, lane->touched ? 0 : weight};
+    pair_weights *weights = tile->weights + input * TILE_TARGETS;
+    event *events = window->part->events;
+    const int32_t own = events[window->centre].row, skipped = window->skipped;
+    events[window->centre].row = skipped; /* one test then skips the centre too */
+    uint64_t targets = 0, n = 0;
+    for (const event *other = events + window->first, *last = events + window->last; other <= last; other++) {
+        const uint64_t is_pair = other->row != skipped;
+        targets |= is_pair << other->slot;
+        weights[other->slot].positive += amounts[is_pair];
+        n += is_pair;
+    }
+    events[window->centre].row = own;
+    tile->targets_of[input] |= targets;
+    packer->predicted |= targets;
+    tile->noise[input] += weight * (float)(int)n;
 }
 
 /* Hierarchical softmax: each node on a target's path is a pair whose label is the branch taken. */
@@ -160,15 +212,26 @@ static int add_paths(lane *lane, const example *example, int input) {
     return input;
 }
 
-void pack_example(lane *lane, const example *example) {
+INLINE void pack(lane *lane, const example *example, const event_window *window) {
     const training_job *job = lane->job;
     packer *packer = &lane->packer;
     if (packer->open->n_inputs == job->tile_inputs || packer->n_examples >= job->tile_examples) close_tile(lane);
+    if (window) ensure_slots(lane, window);
     packer->n_examples++;
     int input = add_input(lane, example);
-    if (job->negative) input = add_all_pairs(lane, example, input, TABLE_OUTPUT, example->targets, true);
-    if (job->paths.offsets) input = add_paths(lane, example, input);
+    if (window) add_window(lane, input, window, example->targets.weight);
+    if (job->negative && example->targets.count)
+        input = add_all_pairs(lane, example, input, TABLE_OUTPUT, example->targets, true);
+    if (!window && job->paths.offsets) input = add_paths(lane, example, input);
     if (example->rivals.count) add_all_pairs(lane, example, input, TABLE_OUTPUT, example->rivals, false);
+}
+
+void pack_example(lane *lane, const example *example) { pack(lane, example, example->window); }
+
+/* The commonest example, compiled apart: the centre's row predicts its window, and nothing else. */
+__attribute__((nonnull)) void pack_window(lane *lane, const event_window *window) {
+    const row_key source = key_of(TABLE_INPUT, window->part->events[window->centre].row);
+    pack(lane, &(example){.sources = &source, .n_sources = 1, .targets = {.weight = 1}}, window);
 }
 
 void pack_finish(lane *lane) {

@@ -69,23 +69,32 @@ INLINE void add_content(lane *lane, int32_t row, example *example) {
     example->sources = lane->sources, example->weights = lane->source_weights, example->n_sources = n;
 }
 
+INLINE bool is_target(const event_window *window, int32_t other) {
+    return (window->part->events[other].row != window->skipped) & (other != window->centre);
+}
+
+INLINE int list_window(const event_window *window, int32_t *rows) {
+    int n = 0;
+    for (int32_t other = window->first; other <= window->last; other++)
+        rows[n] = window->part->events[other].row, n += is_target(window, other);
+    return n;
+}
+
 /* The event predicts each event in its window, and one of its session's purchases. */
 INLINE void plan_skip_gram(lane *lane, const segment *part, int32_t centre, rival_pool *pool) {
     const training_job *job = lane->job;
-    event *events = part->events;
+    const event *events = part->events;
     const int32_t row = events[centre].row, radius = events[centre].radius;
     int32_t first = job->forward_only && !part->is_basket ? centre : MAX(0, centre - radius);
     int32_t last = MIN(part->count - 1, centre + radius);
     if (job->times && !part->is_basket)
         first = within_span(job, events, centre, first), last = within_span(job, events, centre, last);
-    const int32_t skipped = events[centre].row = job->skip_repeats ? row : -1; /* one loop then skips the centre too */
+    const event_window window = {part, first, centre, last, job->skip_repeats ? row : -1};
+    /* The list is made only if it must be, or if the number of targets matters or may be zero. */
+    const bool listed = !packs_window(job, &window) || part->is_basket || job->categories ||
+                        !(is_target(&window, first) | is_target(&window, last));
     int32_t *targets = lane->targets;
-    int n = 0;
-    for (const event *other = events + first; other <= events + last; other++) {
-        const int32_t other_row = targets[n] = other->row;
-        n += other_row != skipped;
-    }
-    events[centre].row = row;
+    int n = listed ? list_window(&window, targets) : 0;
     if (job->met && centre < last) note_meeting(lane, row, events[centre + 1].row);
 
     /* In a basket an event weighs the same however many partners it has. */
@@ -98,10 +107,15 @@ INLINE void plan_skip_gram(lane *lane, const segment *part, int32_t centre, riva
         weight *= job->purchase_weight;
         if (job->met) note_meeting(lane, row, bought);
     }
-    if (!n) return;
+    if (listed && !n) return;
+    if (!listed && !n_purchases && !job->features.offsets) {
+        pack_window(lane, &window);
+        return;
+    }
     row_key source = key_of(TABLE_INPUT, row);
     example example = {
         .sources = &source, .n_sources = 1, .targets = {targets, n, weight}, .forward = 1, .backward = 1};
+    if (!listed) example.window = &window;
     if (job->features.offsets) add_content(lane, row, &example);
     if (job->categories) example.rivals = draw_rivals(lane, pool, row, example.targets);
     emit(lane, &example);

@@ -115,10 +115,6 @@ static void merge_copy(float *merged, float *merged_squares, private_row *copy, 
     merge_change(merged, copy->start, copy->values, width);
 }
 
-INLINE void prefetch_row(const float *values, int64_t width) {
-    for (int64_t at = 0; at < width; at += CACHE_LINE / sizeof(float)) __builtin_prefetch(values + at, 1);
-}
-
 /* Merging waits on other cores' caches unless a row is asked for a few rows ahead. */
 INLINE void prefetch_merge(const row_map *map, size_t i, const training_job *job) {
     if (i + 8 < map->count) __builtin_prefetch(map->rows[i + 8]);

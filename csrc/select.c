@@ -2,8 +2,6 @@
    so two lanes that share a long session agree on it. */
 #include "lane.h"
 
-enum { LOOK_AHEAD = 32 };
-
 /* A random permutation of [0, n) without a table: a Feistel network, applied until the result is in range. */
 static int64_t permuted(int64_t index, int64_t n, uint64_t seed) {
     int bits = 64 - __builtin_clzll((uint64_t)n | 3), low_bits = bits / 2;
@@ -30,11 +28,10 @@ typedef struct {
 INLINE bool read_event(const lane *lane, const session_order *order, int64_t position, event *into) {
     const training_job *job = lane->job;
     if (order->on_the_fly) position = order->start + permuted(position - order->start, order->length, order->seed);
-    __builtin_prefetch(&job->rules[job->tokens[MIN(position + LOOK_AHEAD, job->n_events - 1)]]);
     token_rule rule = job->rules[job->tokens[position]];
     uint64_t bits = random_at(lane->event_seed, (uint64_t)(position - lane->origin));
     int32_t radius = job->shrink_windows ? 1 + (int32_t)random_below(bits, (uint64_t)job->window) : job->window;
-    *into = (event){rule.row, MIN(radius, job->reach), position};
+    *into = (event){.row = rule.row, .radius = (uint32_t)MIN(radius, job->reach), .position = position};
     return (rule.row >= 0) & ((uint32_t)bits <= rule.keep);
 }
 

@@ -15,7 +15,7 @@ bool scratch_create(tile_scratch *scratch, int dimension, int blocks, int max_so
     scratch->targets = create_views(TILE_TARGETS, wide, &ok);
     scratch->negatives = create_views((size_t)n_negatives, wide, &ok);
     scratch->input_gradients = allocate(TILE_INPUTS, wide * sizeof(float), &ok);
-    scratch->gradients = allocate(TILE_INPUTS, wide * sizeof(float), &ok);
+    scratch->gradients = allocate(4, wide * sizeof(float), &ok);
     scratch->bag_rows = allocate(sources, sizeof(float *), &ok);
     scratch->bag_weights = allocate(sources, sizeof(float), &ok);
     scratch->bag_ends = allocate(sources + 1, sizeof(int32_t), &ok);

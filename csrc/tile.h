@@ -23,6 +23,13 @@ typedef struct {
     float decay;    /* this times the row is taken from its gradient */
 } tile_row;
 
+/* The multiple of its gradient that a row of `width` numbers moves by. `length` is |gradient|^2. */
+INLINE float step_size(const tile_row *row, float length, size_t width) {
+    const float divisor = row->squares ? (*row->squares += length * (1.0f / (float)width)) + ADAGRAD_FLOOR
+                                       : 1 + STEP_GUARD * row->rate * row->rate * length;
+    return row->rate / __builtin_sqrtf(divisor);
+}
+
 /* Block `bag % blocks` of input `bag / blocks` gains forward * source; the source gains backward * its gradient. */
 typedef struct {
     int32_t source, bag;
@@ -42,8 +49,8 @@ typedef struct {
     bag_term *terms;          /* in order of bag; with none, input i is source i */
     float noise[TILE_INPUTS]; /* each shared negative's weight for each input */
     tile_row targets[TILE_TARGETS], negatives[TILE_NEGATIVES];
-    /* Which cells of `weights` are pairs: bit t of targets_of[i], and bit i of inputs_of[t]. The rest are zero. */
-    uint64_t targets_of[TILE_INPUTS], inputs_of[TILE_TARGETS];
+    /* Which cells of `weights` are pairs: bit t of targets_of[i]. The rest are zero. */
+    uint64_t targets_of[TILE_INPUTS];
     pair_weights weights[TILE_INPUTS * TILE_TARGETS];
 } tile;
 
@@ -68,15 +75,15 @@ typedef struct {
     tile_shape shape;
     bool wants_loss;
     row_views sources, bags, targets, negatives;
-    float *input_gradients, *gradients;
-    _Alignas(CACHE_LINE) float squares[2][TILE_INPUTS][16]; /* partial sums of those two's squares */
+    float *input_gradients, *gradients; /* of each input, and of four other rows */
     const float **bag_rows;
     float *bag_weights;
     int32_t *bag_ends;
     const char **upcoming;
     /* inputs x negatives, then the pairs */
     float *scores, *positive, *negative;
-    uint16_t pairs[TILE_PAIRS + 8]; /* their cells */
+    uint16_t pairs[TILE_PAIRS + 8];   /* their cells */
+    uint32_t inputs_of[TILE_TARGETS]; /* targets_of, transposed */
     float pair_gradients[TILE_INPUTS * TILE_TARGETS];
 } tile_scratch;
 

@@ -83,6 +83,16 @@ INLINE quad four_totals(vector sums[4][SUM_PARTS]) {
 #endif
 }
 
+INLINE float total_of(const vector sums[SUM_PARTS]) {
+#if LANES > 4
+    const __m256 folded = fold(sums);
+    const quad parts = _mm256_castps256_ps128(folded) + _mm256_extractf128_ps(folded, 1);
+#else
+    const quad parts = sums[0] + sums[1];
+#endif
+    return (parts[0] + parts[2]) + (parts[1] + parts[3]);
+}
+
 /* The partial sums of a[i] . b[i] for four pairs of rows, whose width is a multiple of 16. */
 INLINE void four_partial_dots(const float *const a[4], const float *const b[4], size_t width,
                               vector partial[4][SUM_PARTS]) {

@@ -270,6 +270,35 @@ def test_expected_gradient_is_that_of_k_negatives_for_each_pair(mode, window):
     assert np.median(errors) < 0.02 and np.linalg.norm(found - wanted) < 0.04 * np.linalg.norm(wanted)
 
 
+def counted_pairs(job):
+    """(target, input): from one-hot inputs and zero outputs, a tiny step is half the count of each pair."""
+    items, rate = job.inputs.values.shape[1], 1e-7
+    job = replace(
+        job,
+        inputs=Table(np.eye(items + 1, items, dtype=np.float32), frozen=True),
+        outputs=Table(np.zeros((items + 1, items), np.float32)),
+    )
+    list(Trainer(job).run_epoch(Schedule(1, rate, rate, 0), Progress()))
+    return job.outputs.values[:items] * (2 / rate)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_windows_that_overlap_and_span_tiles_give_each_pair_once(seed):
+    rng = np.random.default_rng(seed)
+    items, window = [3, 40, 900][seed % 3], int(rng.choice([1, 2, 5, 15, 16, 20, 40]))
+    sessions = [rng.integers(items, size=n).tolist() for n in rng.choice([1, 2, 3, 10, 70, 300], 30)]
+    flags = {"forward_only": seed % 4 == 3, "skip_repeats": bool(seed % 2)}
+    noise = np.arange(items + 1) == items
+    job = make_job(items, sessions=sessions, noise=noise, rows=items + 1, window=window, negative=1, **flags)
+    expected = np.zeros((items, items))
+    for [(_, item)], _, _, targets in examples(job):
+        np.add.at(expected[:, item], targets, 1)
+    np.testing.assert_allclose(counted_pairs(job), expected, rtol=1e-3)
+    drawn = replace(job, shrink_windows=True, keep=0.8)  # both kernels make the same draws
+    classic = counted_pairs(replace(drawn, kernel="classic"))
+    np.testing.assert_allclose(counted_pairs(drawn), classic, rtol=5e-3)  # its table of sigmoids is coarse
+
+
 @pytest.mark.parametrize("kernel", ["tile", "classic"])
 @pytest.mark.parametrize("workers", [1, 3])
 def test_every_pair_of_a_long_session_is_trained_once(kernel, workers):
