@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -28,6 +29,7 @@ _ZIP64_EXTRA_SIZE = 20
 _PADDING_FIELD = struct.Struct("<HH")  # an extra field that readers skip
 _PADDING_ID = 0xD935
 _BLOCK = 1 << 22
+_WORTH_A_THREAD = 1 << 19  # bytes
 _DAMAGE = (
     zipfile.BadZipFile,
     struct.error,
@@ -124,12 +126,13 @@ def _read_arrays(stream: IO[bytes], members: dict[str, zipfile.ZipInfo], mmap: b
             else:
                 data = aligned_zeros((info.file_size - len(prefix),), np.uint8)
                 stream.readinto(data.data)  # type: ignore[attr-defined]
-            checksums[name] = pool.submit(zlib.crc32, data.data, zlib.crc32(prefix))
+            checksum = partial(zlib.crc32, data.data, zlib.crc32(prefix))
+            checksums[name] = pool.submit(checksum).result if len(data) > _WORTH_A_THREAD else checksum
             arrays[name] = data.view(dtype).reshape(shape)
             if dtype.kind == "b" and data.max(initial=0) > 1:
                 raise ValueError(f"{name} has values that are neither true nor false")
     for name, checksum in checksums.items():
-        if checksum.result() != members[name].CRC:
+        if checksum() != members[name].CRC:
             raise ValueError(f"the checksum of {name} is wrong")
     return arrays
 
