@@ -4,12 +4,15 @@ from itertools import pairwise
 
 import numpy as np
 
+from i2v.errors import InputError
 from i2v.models.plain_data import object_array
 from i2v.training import Lists
 
 
 def huffman_paths(counts: np.ndarray) -> Lists:
     """The paths of an optimal tree for n counts, whose nodes are 0 to n - 2."""
+    if not (np.isfinite(counts) & (counts >= 0)).all():
+        raise InputError("hierarchical softmax needs counts that are finite, and none negative")
     n = len(counts)
     way_in = np.full(max(2 * n - 1, 0), -1, np.int64)  # the entry that leads to each word, then to each node
     waiting = np.argsort(counts, kind="stable")

@@ -4,6 +4,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from i2v import InputError
 from i2v.models import huffman
 from i2v.training import Lists
 
@@ -53,3 +54,9 @@ def test_grafts_keep_old_paths_and_a_shallow_tree():
         changed = [(old, new) for old, new in zip(before, after, strict=False) if old != new]
         assert len(changed) == 1 and changed[0][1][:-1] == changed[0][0]
     assert np.diff(paths.offsets).max() < 20
+
+
+@pytest.mark.parametrize("bad", [-3, np.nan, -np.inf])
+def test_impossible_counts_are_refused(bad):
+    with pytest.raises(InputError, match="none negative"):
+        huffman.huffman_paths(np.array([bad, bad, 1]))
