@@ -101,7 +101,7 @@ def changed_array(array, action, at, number):
         case 2:
             return array.astype(DTYPES[number % len(DTYPES)])
         case 3:
-            return np.resize(array, [(size + number) % 9 if at >> axis & 1 else size
+            return np.resize(array, [(size + number) % 9 if at >> axis & 1 else size % 10**6
                                      for axis, size in enumerate(array.shape)])  # fmt: skip
         case 4:
             return np.resize(array, [(), (array.size,), (array.size, 1), (10**9, 0), (0, 10**9)][at % 5])
