@@ -6,7 +6,7 @@ import mmap as mmap_module
 import struct
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -117,7 +117,8 @@ def _read_arrays(stream: IO[bytes], members: dict[str, zipfile.ZipInfo], mmap: b
         mapping = mmap_module.mmap(stream.fileno(), 0, access=mmap_module.ACCESS_READ)
     else:
         require_memory(sum(info.file_size for info in members.values()), "the model (without mmap=True)")
-    arrays, checksums = {}, {}
+    arrays: dict[str, np.ndarray] = {}
+    checksums: dict[str, Callable[[], int]] = {}
     with ThreadPoolExecutor(thread_count()) as pool:
         for name, info in members.items():
             shape, dtype, prefix = _read_array_header(stream, info)
