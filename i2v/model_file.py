@@ -127,8 +127,8 @@ def _read_arrays(stream: IO[bytes], members: dict[str, zipfile.ZipInfo], mmap: b
             else:
                 data = aligned_zeros((info.file_size - len(prefix),), np.uint8)
                 stream.readinto(data.data)  # type: ignore[attr-defined]
-            checksum = partial(zlib.crc32, data.data, zlib.crc32(prefix))
-            checksums[name] = pool.submit(checksum).result if len(data) > _WORTH_A_THREAD else checksum
+            find = partial(zlib.crc32, data.data, zlib.crc32(prefix))
+            checksums[name] = pool.submit(find).result if len(data) > _WORTH_A_THREAD else find
             arrays[name] = data.view(dtype).reshape(shape)
             if dtype.kind == "b" and data.max(initial=0) > 1:
                 raise ValueError(f"{name} has values that are neither true nor false")
