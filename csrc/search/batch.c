@@ -18,7 +18,7 @@ bool batch_start(batch *batch, const char *instruction_set, float floor, size_t 
     batch->query_codes = allocate(batch->count, batch->size * sizeof(uint32_t), &ok);
     batch->roundings = allocate(batch->count, sizeof(rounding), &ok);
     batch->block = allocate(batch->block_rows, (1 + batch->size) * sizeof(uint16_t), &ok);
-    batch->integers = allocate(batch->size + 16, sizeof(int8_t), &ok);
+    batch->rounded = allocate(batch->size + ROUNDED_PADDING, 8 * sizeof(uint16_t), &ok);
     if (!ok) return false;
     for (size_t i = 0; i < batch->count * batch->k; i++) batch->best[i] = (neighbour){floor, NO_ROW};
     batch->kernel->encode(batch);
@@ -26,7 +26,7 @@ bool batch_start(batch *batch, const char *instruction_set, float floor, size_t 
 }
 
 void batch_free(batch *batch) {
-    free(batch->query_codes), free(batch->roundings), free(batch->block), free(batch->integers);
+    free(batch->query_codes), free(batch->roundings), free(batch->block), free(batch->rounded);
 }
 
 void batch_scan(batch *batch, const int32_t *queries, int64_t n_queries, const int32_t *rows, int64_t n_rows) {

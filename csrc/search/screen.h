@@ -54,17 +54,13 @@ INLINE size_t steps_of(const batch *batch) { return (batch->size + DEPTH - 1) / 
 INLINE const float *vector_of(const batch *batch, int32_t row) { return batch->vectors + (size_t)row * batch->size; }
 INLINE float inverse_norm(const batch *batch, int32_t row) { return batch->norms[row] > 0 ? 1 / batch->norms[row] : 0; }
 
-INLINE uint16_t word_of(const int8_t *integers, int offset) {
-    if (DEPTH == 1) return (uint16_t)(integers[0] + offset);
-    return (uint16_t)((uint8_t)(integers[0] + offset) | (uint8_t)(integers[1] + offset) << 8);
-}
-
 typedef int32_t float_bits __attribute__((may_alias));
-typedef int16_t short_vector __attribute__((vector_size(2 * LANES)));
+typedef int16_t short_vector __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
 typedef int8_t byte_vector __attribute__((vector_size(LANES), aligned(1), may_alias));
+typedef uint16_t eight_words __attribute__((vector_size(16), aligned(2), may_alias));
 
-/* Rounds factor * values, and returns the square of the error's length. `sum` gets that of the integers. */
-INLINE float round_row(const float *values, size_t size, float factor, int8_t *integers, int *sum) {
+/* Rounds factor * values into words, and returns the square of the error's length. `sum` gets that of the integers. */
+INLINE float round_row(const float *values, size_t size, float factor, uint16_t *rounded, int *sum) {
     const float rounder = 0x1.8p23f; /* adding it drops the fraction */
     vector squares = splat(0), wholes = splat(0);
     for (size_t first = 0; first < size; first += LANES) {
@@ -76,7 +72,8 @@ INLINE float round_row(const float *values, size_t size, float factor, int8_t *i
         const vector whole = scaled + rounder - rounder, error = from_lane(first - at, scaled - whole);
         squares = multiply_add(error, error, squares), wholes += from_lane(first - at, whole);
         const short_vector shorts = __builtin_convertvector(__builtin_convertvector(whole, int_vector), short_vector);
-        *(byte_vector *)(integers + at) = __builtin_convertvector(shorts, byte_vector);
+        if (DEPTH == 1) *(short_vector *)(rounded + at) = shorts;
+        else *(byte_vector *)((int8_t *)rounded + at) = __builtin_convertvector(shorts, byte_vector);
     }
     *sum = (int)total(wholes);
     return total(squares);
@@ -95,28 +92,51 @@ static void encode_queries(batch *batch) {
         peak *= inverse;
         float scale = peak * largest_scale > QUERY_LIMIT ? QUERY_LIMIT / peak : largest_scale;
         batch->roundings[query] =
-            (rounding){scale, sqrtf(round_row(values, size, scale * inverse, batch->integers, &sum))};
-        for (size_t step = 0; step < steps; step++)
-            batch->query_codes[query * steps + step] = word_of(batch->integers + step * DEPTH, QUERY_OFFSET) * 0x10001u;
+            (rounding){scale, sqrtf(round_row(values, size, scale * inverse, batch->rounded, &sum))};
+        for (size_t step = 0; step < steps; step++) {
+            const uint16_t word = batch->rounded[step]; /* in seven bits, adding the offset flips the highest */
+            const uint16_t shifted =
+                DEPTH == 1 ? (uint16_t)(word + QUERY_OFFSET) : (word ^ QUERY_OFFSET * 0x101) & 0x7F7F;
+            batch->query_codes[query * steps + step] = shifted * 0x10001u;
+        }
     }
 }
 
-/* Fills the block with a row in each lane, and returns the largest rounding error. */
+INLINE void transpose(eight_words rows[8]) {
+    FOR_EACH(round, 3) {
+        eight_words mixed[8];
+        FOR_EACH(i, 4) {
+            const eight_words a = rows[i], b = rows[i + 4];
+            mixed[2 * i] = (eight_words){a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3]};
+            mixed[2 * i + 1] = (eight_words){a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]};
+        }
+        FOR_EACH(i, 8) rows[i] = mixed[i];
+    }
+}
+
+/* Fills the block with a row in each lane, eight at a time, and returns the largest rounding error. */
 static float encode_rows(batch *batch, const int32_t *rows, int64_t n_rows) {
-    const size_t size = batch->size, steps = steps_of(batch);
-    int8_t *restrict integers = batch->integers;
+    const size_t size = batch->size, steps = steps_of(batch), stride = size + ROUNDED_PADDING;
     float largest = 0;
-    for (int64_t i = 0; i < n_rows; i++) {
-        const int32_t upcoming = rows[MIN(i + 4, n_rows - 1)];
-        __builtin_prefetch(&batch->norms[upcoming]);
-        prefetch_row(vector_of(batch, upcoming), size);
-        int sum;
-        const float error =
-            round_row(vector_of(batch, rows[i]), size, ROW_SCALE * inverse_norm(batch, rows[i]), integers, &sum);
-        largest = MAX(largest, error);
-        uint16_t *restrict lane = batch->block + (size_t)(i / TILE_ROWS) * (1 + steps) * TILE_ROWS + i % TILE_ROWS;
-        lane[0] = (uint16_t)(-QUERY_OFFSET * (unsigned)sum); /* cancels the offset of every query */
-        for (size_t step = 0; step < steps; step++) lane[(1 + step) * TILE_ROWS] = word_of(integers + step * DEPTH, 0);
+    for (int64_t first = 0; first < n_rows; first += 8) {
+        uint16_t *lanes = batch->block + (size_t)(first / TILE_ROWS) * (1 + steps) * TILE_ROWS + first % TILE_ROWS;
+        for (int64_t i = 0; i < MIN(8, n_rows - first); i++) {
+            const int32_t row = rows[first + i], upcoming = rows[MIN(first + i + 4, n_rows - 1)];
+            __builtin_prefetch(&batch->norms[upcoming]);
+            prefetch_row(vector_of(batch, upcoming), size);
+            int sum;
+            const float error = round_row(vector_of(batch, row), size, ROW_SCALE * inverse_norm(batch, row),
+                                          batch->rounded + (size_t)i * stride, &sum);
+            largest = MAX(largest, error);
+            lanes[i] = (uint16_t)(-QUERY_OFFSET * (unsigned)sum); /* cancels the offset of every query */
+        }
+        for (size_t step = 0; step < steps; step += 8) {
+            eight_words square[8];
+            FOR_EACH(i, 8) square[i] = *(eight_words *)(batch->rounded + (size_t)i * stride + step);
+            transpose(square);
+            FOR_EACH(i, 8)
+                if (step + (size_t)i < steps) * (eight_words *)(lanes + (1 + step + (size_t)i) * TILE_ROWS) = square[i];
+        }
     }
     return sqrtf(largest);
 }

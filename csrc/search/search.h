@@ -12,6 +12,8 @@ typedef struct {
 
 typedef struct batch batch;
 
+enum { ROUNDED_PADDING = 16 }; /* for whole vectors */
+
 /* Sentences of known words, and the tree of hierarchical softmax. */
 typedef struct {
     const int32_t *rows;
@@ -51,7 +53,7 @@ struct batch {
     uint32_t *query_codes; /* (count, steps): each 16-bit word twice, which one load can broadcast */
     rounding *roundings;   /* (count) */
     uint16_t *block;       /* (block_rows / width, 1 + steps, width): starting sums, then words */
-    int8_t *integers;      /* (size + 16): one rounded row */
+    uint16_t *rounded;     /* (8, size + ROUNDED_PADDING): some rows as words, and zeros after them */
 };
 
 extern const search_kernel search_avx512, search_avx2, search_baseline;

@@ -15,7 +15,7 @@ Found = tuple[np.ndarray, np.ndarray]  # int32 rows and float32 cosines (queries
 Group = tuple[np.ndarray, np.ndarray]  # int32: places in a thread's queries, and the rows that they meet
 
 _PRODUCTS_AT_ONCE = 1 << 32  # between two looks at Ctrl-C: some hundredths of a second
-_PRODUCTS_FOR_A_THREAD = 1 << 27  # about a millisecond, which starting threads can take
+_PRODUCTS_FOR_A_THREAD = 1 << 26  # fewer do not repay starting it
 _QUERIES_AT_ONCE = 4096  # for each thread: enough to repay rounding the candidates
 PLACES_AT_ONCE = 1 << 21  # queries times k
 
