@@ -15,7 +15,8 @@ Found = tuple[np.ndarray, np.ndarray]  # int32 rows and float32 cosines (queries
 Group = tuple[np.ndarray, np.ndarray]  # int32: places in a thread's queries, and the rows that they meet
 
 _PRODUCTS_AT_ONCE = 1 << 32  # between two looks at Ctrl-C: some hundredths of a second
-_PRODUCTS_FOR_A_THREAD = 1 << 26  # fewer do not repay starting it
+_PRODUCTS_FOR_A_THREAD = 1 << 27  # fewer do not repay starting it
+_BASELINE_COST = 4  # of a product, beside one of bytes
 _QUERIES_AT_ONCE = 4096  # for each thread: enough to repay rounding the candidates
 PLACES_AT_ONCE = 1 << 21  # queries times k
 
@@ -50,6 +51,7 @@ class ExactSearch:
     def shares(self, queries: np.ndarray) -> list[np.ndarray]:
         """The queries in consecutive parts, one for each thread."""
         products = len(queries) * len(self.candidates) * self.vectors.shape[1]
+        products *= _BASELINE_COST if instruction_set() == "baseline" else 1
         return equal_parts(queries, min(thread_count(), len(queries), 1 + products // _PRODUCTS_FOR_A_THREAD))
 
     def scan(self, jobs: list[tuple[np.ndarray, Iterable[Group]]]) -> Found:
