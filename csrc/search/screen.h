@@ -134,8 +134,10 @@ static float encode_rows(batch *batch, const int32_t *rows, int64_t n_rows) {
             eight_words square[8];
             FOR_EACH(i, 8) square[i] = *(eight_words *)(batch->rounded + (size_t)i * stride + step);
             transpose(square);
-            FOR_EACH(i, 8)
-                if (step + (size_t)i < steps) * (eight_words *)(lanes + (1 + step + (size_t)i) * TILE_ROWS) = square[i];
+            FOR_EACH(i, 8) {
+                const size_t at = step + (size_t)i;
+                if (at < steps) *(eight_words *)(lanes + (1 + at) * TILE_ROWS) = square[i];
+            }
         }
     }
     return sqrtf(largest);
