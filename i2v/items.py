@@ -98,6 +98,8 @@ class Items:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Items":
         keys = Keys.from_buffers(arrays["key_bytes"], arrays["key_offsets"])
         counts, support = (stored_array(arrays, name, np.int64, len(keys)) for name in ("counts", "support"))
+        if min(counts.min(initial=0), support.min(initial=0)) < 0:
+            raise ValueError("an item's count or support is negative")
         last_seen = stored_array(arrays, "last_seen", np.int64, len(keys)) if "last_seen" in arrays else None
         placed = stored_array(arrays, "placed", bool, len(keys)) if "placed" in arrays else None
         return cls(keys, counts, support, stored_array(arrays, "learned", bool, len(keys)), last_seen, placed)

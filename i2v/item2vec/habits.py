@@ -85,11 +85,14 @@ class Habits:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Habits":
+        backward = stored_array(arrays, "habit_backward", np.float64, 1)
+        if not 0 <= backward[0] <= 1:
+            raise ValueError(f"habit_backward is {backward[0]}, which is no weight")
         return cls(
             stored_array(arrays, "habit_returns", np.int64, 2, *_CLASSES),
             stored_array(arrays, "habit_decay_fit", np.float64, len(DECAYS)),
             stored_array(arrays, "habit_events", np.int64, 2),
-            stored_array(arrays, "habit_backward", np.float64, 1),
+            backward,
         )
 
 

@@ -107,7 +107,7 @@ class NeighbourTable:
 
     def _batch(self, items: np.ndarray, ranks: np.ndarray, neighbours: np.ndarray, scores: np.ndarray) -> Any:
         own, others = pa.array(items), pa.array(neighbours)
-        support = pa.array(self.store.items.support.take(neighbours), pa.int32())
+        support = pa.array(np.minimum(self.store.items.support.take(neighbours), 2**31 - 1).astype(np.int32))
         columns = [self.keys.take(own), pa.array(ranks), self.keys.take(others), pa.array(scores), support]
         if self.titles is not None:
             columns += [self.titles.take(own), self.titles.take(others)]

@@ -69,6 +69,23 @@ def test_a_checkpoint_with_impossible_progress(path, meta):
         i2v.Item2Vec(**i2v.load(SAVED / "Item2Vec.i2v").state.trained_with).fit(sessions, checkpoint=path)
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("counts", -1), ("support", -(2**32)), ("habit_backward", -1), ("habit_backward", np.nan)],
+)
+def test_a_number_outside_its_range(path, name, value):
+    write_changed(
+        path, "Item2Vec", **{name: np.full_like(model_file.read(SAVED / "Item2Vec.i2v").arrays[name], value)}
+    )
+    with pytest.raises(ModelFileError, match=name.removesuffix("s")):
+        i2v.load(path)
+
+
+def test_a_support_beyond_the_32_bits_of_the_neighbours_table(path):
+    write_changed(path, "Item2Vec", support=np.full(6, 2**40))
+    assert set(i2v.load(path).similar_table(2)["support"].to_pylist()) == {2**31 - 1}
+
+
 def test_a_boolean_is_one_or_zero(path):
     write_changed(path, "Item2Vec", learned=np.full(6, 2, np.uint8).view(bool))
     with pytest.raises(ModelFileError, match="neither true nor false"):
