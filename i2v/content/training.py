@@ -13,7 +13,7 @@ from scipy.optimize import nnls
 
 from i2v.content.features import Features
 from i2v.content.tower import Tower, typical_length
-from i2v.content.trust import trust
+from i2v.content.trust import content_shares, trust
 from i2v.machine import require_memory
 from i2v.search import row_norms, unit_rows
 from i2v.tables import aligned_zeros
@@ -71,7 +71,12 @@ class TowerTraining:
             self._weigh_fields()
 
     def add_content(self, inputs: np.ndarray, threads: int) -> None:
-        """Add each row's content to its own vector. One with none gets the average, not to stand out."""
+        """Add each row's share of its content to its own vector. The average stands in for the rest.
+
+        So neither a row with many events nor one without content stands out.
+        """
+        shares = content_shares(self._job, self._counts, self._seed)
+        shares[np.diff(self._matrix.indptr) == 0] = 0
         del self._trainer, self._job
         table = self.content.table.values
         table *= self.field_weights[self._features.fields, None]
@@ -79,10 +84,12 @@ class TowerTraining:
         average = (self._matrix[sample] @ table).mean(axis=0, dtype=np.float64).astype(np.float32)
 
         def add(first: int) -> None:
-            part = self._matrix[first : first + _ROWS_AT_ONCE]
-            vectors = part @ table
-            vectors[np.diff(part.indptr) == 0] = average
-            inputs[first : first + _ROWS_AT_ONCE] += vectors
+            part = slice(first, first + _ROWS_AT_ONCE)
+            vectors = self._matrix[part] @ table
+            vectors -= average
+            vectors *= shares[part, None]
+            vectors += average
+            inputs[part] += vectors
 
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(add, range(0, len(inputs), _ROWS_AT_ONCE)))

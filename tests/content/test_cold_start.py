@@ -6,6 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import i2v
+from i2v.content import training
+from i2v.content.trust import content_shares
 from i2v.training.checkpoint import Checkpoint
 
 EVERYTHING = "title", "tags", "price", "image", "noise"
@@ -54,6 +56,40 @@ def test_the_weight_of_content_follows_its_worth_and_not_the_epochs(epochs, cont
     assert weight(right=0.6) == 1
     assert 0.1 < weight(right=0.25) < 0.9
     assert weight(right=0) < 0.05
+
+
+def test_items_with_hundreds_of_events_lose_nothing_to_content():
+    """Labels tell the shelf. Only the sessions tell which of a shelf's items go together."""
+    rng = np.random.default_rng(0)
+    items = np.arange(600)
+    homes = rng.integers(600, size=(30_000, 1))
+    widths = rng.choice([5, 30], size=(30_000, 6))
+    sessions = (homes // widths * widths + rng.integers(widths)).tolist()
+    labels = [[f"shelf {item // 30}", *map(str, rng.integers(40, size=3))] for item in items]
+    catalog = i2v.read_catalog({"item": items, "tags": labels}, item="item", categorical="tags")
+
+    def with_own_group(catalog):
+        model = i2v.Item2Vec(epochs=2, workers=1).fit(sessions, catalog)
+        return np.mean([b // 5 == a // 5 for a in items.tolist() for b, _ in model.similar(a, 4)])
+
+    assert with_own_group(catalog) >= with_own_group(None) - 0.01 > 0.9
+
+
+@pytest.mark.parametrize("context", ["window", "basket"])
+@pytest.mark.parametrize("partners", [2, 10, 50])
+def test_content_gives_way_to_meetings_with_the_usual_partner(partners, context, monkeypatch):
+    """An item of the first kind is followed by one of a few of the second, whose sessions then end."""
+    rng, found = np.random.default_rng(0), []
+    monkeypatch.setattr(
+        training, "content_shares", lambda *args: found.append(content_shares(*args)) or found[0]
+    )
+    first = rng.integers(50, size=20_000)
+    sessions = np.stack([first, 50 + (first + rng.integers(partners, size=len(first))) % 50], axis=1).tolist()
+    table = {"item": range(100), "shelf": [str(item % 7) for item in range(100)]}
+    catalog = i2v.read_catalog(table, item="item", categorical="shelf")
+    model = i2v.Item2Vec(vector_size=8, epochs=1, context=context).fit(sessions, catalog)
+    meetings = model.items["count"].to_numpy() / partners
+    np.testing.assert_allclose(found[0], 3 / (3 + meetings), rtol=0.05)
 
 
 @pytest.mark.filterwarnings("ignore")
