@@ -21,6 +21,7 @@ Future = Any  # Dask's
 INSTALL = 'pip install "i2v[dask]"'
 POLL_SECONDS = 0.2
 EMPTY_SECONDS = 600  # that a cluster may be without any worker
+_MOMENT_SECONDS = 0.001
 _FAN_IN = 8
 _POLLS_A_WAKING = 5
 _PREFIX = "i2v-"  # of the keys of tasks
@@ -137,12 +138,12 @@ class Cluster:
 
     async def _gather(self, futures: list[Future], awaited: list[Future]) -> list[Any]:
         """Dask's own waiting logs a traceback for each future that is given up meanwhile."""
-        pause = 0.002
+        started = time.monotonic()
         while True:
             failed = [future for future in awaited if future.status in ("error", "cancelled")]
             if failed or all(future.done() for future in awaited):
                 return await self.client.gather(failed[:1] or futures, asynchronous=True)
-            await asyncio.sleep(pause := min(1.2 * pause, POLL_SECONDS / 4))
+            await asyncio.sleep(min(_MOMENT_SECONDS + (time.monotonic() - started) / 32, POLL_SECONDS / 4))
 
     def release(self, futures: Collection[Future] | None = None) -> None:
         """Give up tasks and results. By default all, or a traceback that is kept would keep them."""
@@ -170,6 +171,20 @@ def require_dask() -> None:
 
 
 @contextmanager
+def _sending_promptly(client: Any) -> Iterator[None]:
+    """A client holds messages back for 10 ms to batch them, which a round would wait for twice.
+
+    Dask has no setting for it.
+    """
+    stream = client.scheduler_comm
+    usual, stream.interval = stream.interval, _MOMENT_SECONDS
+    try:
+        yield
+    finally:
+        stream.interval = usual
+
+
+@contextmanager
 def connect(client: Any, workers: int | None, threads: int | None) -> Iterator[Cluster]:
     """`client` is a Client, a scheduler's address, or None for a new cluster of processes on this machine."""
     from distributed import Client
@@ -187,7 +202,7 @@ def connect(client: Any, workers: int | None, threads: int | None) -> Iterator[C
         opened = nullcontext(client)
     else:
         raise InputError(f"client must be an open, synchronous Dask Client or an address, not {client!r:.80}")
-    with opened as connected:
+    with opened as connected, _sending_promptly(connected):
         cluster = Cluster(connected, is_local=client is None)
         try:
             yield cluster

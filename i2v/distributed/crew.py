@@ -14,6 +14,7 @@ from i2v.distributed.weights import Weights
 from i2v.training import Progress
 
 _BLOCKS_AT_ONCE = 8
+_BYTES_A_MERGER = 1 << 23  # of a table. Less is not worth the task for each shard that a merger adds.
 
 
 class Crew:
@@ -126,15 +127,16 @@ class Crew:
         self._versions = dict.fromkeys(workers, step.number + 1)
 
     def _trained_and_merged(self, step: Round, workers: list[str]) -> tuple[list[Future], list[Future]]:
-        """Each worker merges some of the rows. The futures between are dropped, for Dask to free."""
+        """Each merger takes some of the rows. The futures between are dropped, for Dask to free."""
         on, run, shards = self._cluster.submit_on, self._run, self._shards
+        mergers = workers[: -(-self._weights.inputs.nbytes // _BYTES_A_MERGER)]
         results = []  # by shard: its changes for each merger, and then its sums
         for index, (shard, home) in enumerate(zip(shards.futures, shards.homes, strict=True)):
-            trained = on(home, tasks.train, run, step, index, len(workers), shard, shards.vocabulary)
-            results.append(self._cluster.split_on(home, trained, len(workers) + 1))
+            trained = on(home, tasks.train, run, step, index, len(mergers), shard, shards.vocabulary)
+            results.append(self._cluster.split_on(home, trained, len(mergers) + 1))
         merged = [
             on(worker, tasks.merge, run, step.number, [own[index] for own in results])
-            for index, worker in enumerate(workers)
+            for index, worker in enumerate(mergers)
         ]
         return [own[-1] for own in results], merged
 

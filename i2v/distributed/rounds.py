@@ -8,6 +8,7 @@ from i2v.training import Schedule
 from i2v.training.trainer import derive_seed
 
 EVENTS_PER_ROW = 64
+_WORTH_A_ROUND = 1 << 15  # events. Fewer take far less time to train than to schedule.
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ def plan_rounds(events: int, n_rows: int, shards: int, settings: SimpleNamespace
     else:  # nothing shortens SGD's steps on a busy row, so all the other shards together get as many
         shard_events = max(EVENTS_PER_ROW * n_rows // max(1, shards - 1), 1 << 14)
     usual = (shards + 1) // 2
-    cheap = min(4 * max(3, settings.epochs), (1 << 22) // n_rows)  # few items cost little to merge
+    useful = max(12, min(4 * settings.epochs, events * settings.epochs // _WORTH_A_ROUND))
+    cheap = min(useful, (1 << 22) // n_rows)  # few items cost little to merge
     in_all = max(3 * usual, cheap)  # however few the epochs
     per_epoch = max(usual, -(-in_all // settings.epochs), -(-events // (shards * shard_events)))
     cuts = {events * cut // per_epoch for cut in range(per_epoch + 1)}

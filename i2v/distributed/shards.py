@@ -1,7 +1,8 @@
 """From parts with keys of their own to one vocabulary, and one shard of the corpus for each replica."""
 
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -67,10 +68,12 @@ def make_shards(cluster: Cluster, parts: Parts, count: int, min_count: int) -> S
     numbers = [cluster.submit(_numbers, part, vocabulary, near=home) for part, home in placed]
 
     def assembled(stretches: list[Stretch], home: str) -> Future:
-        pieces = [
-            cluster.submit(_piece, parts.futures[part], numbers[part], start, end, near=parts.homes[part])
-            for part, start, end in stretches or [Stretch(int(np.argmax(sizes)), 0, 0)]
-        ]
+        pieces = []  # a task for each run of one part's stretches, since tasks cost more than small pieces
+        for part, run in groupby(stretches or [Stretch(int(np.argmax(sizes)), 0, 0)], attrgetter("part")):
+            spans = [(stretch.start, stretch.end) for stretch in run]
+            pieces.append(
+                cluster.submit(_pieces, parts.futures[part], numbers[part], spans, near=parts.homes[part])
+            )
         return cluster.submit(_assemble, vocabulary, pieces, near=home)
 
     homes = cluster.spread(count)
@@ -151,13 +154,13 @@ def _numbers(part: Sessions, vocabulary: Vocabulary) -> np.ndarray:
     return vocabulary.keys.find(part.keys)
 
 
-def _piece(part: Sessions, numbers: np.ndarray, start: int, end: int) -> Piece:
-    piece = piece_of(part, start, end)
-    return piece | {"tokens": numbers.take(piece["tokens"])}
+def _pieces(part: Sessions, numbers: np.ndarray, spans: list[tuple[int, int]]) -> list[Piece]:
+    pieces = (piece_of(part, *span) for span in spans)
+    return [piece | {"tokens": numbers.take(piece["tokens"])} for piece in pieces]
 
 
-def _assemble(vocabulary: Vocabulary, pieces: list[Piece]) -> Sessions:
-    return joined(vocabulary.keys, pieces, vocabulary.categories)
+def _assemble(vocabulary: Vocabulary, runs: list[list[Piece]]) -> Sessions:
+    return joined(vocabulary.keys, [piece for run in runs for piece in run], vocabulary.categories)
 
 
 def sessions_between(shard: Sessions, start: int = 0, end: int | None = None) -> Sessions:

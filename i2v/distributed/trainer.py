@@ -72,7 +72,8 @@ class ClusterTrainer:
         self._fetched = self._version_at(progress)
 
     def _version_at(self, progress: Progress) -> int:
-        return sum((step.epoch, step.start) < (progress.epoch, progress.position) for step in self._rounds)
+        """The whole rounds before it. A checkpoint of another version of i2v may lie within a round."""
+        return sum((step.epoch, step.end) <= (progress.epoch, progress.position) for step in self._rounds)
 
     def _reach(self, version: int) -> Iterator[None]:
         """Train until this many rounds are merged. If every replica was lost, that repeats earlier rounds."""

@@ -104,6 +104,25 @@ def test_files_lists_and_bags_give_the_same_bits(client, reference, shop):
     wait_until(lambda: not replicas_held(client) and not any(client.has_what().values()))
 
 
+def test_the_bits_do_not_depend_on_the_number_of_mergers(client, reference, shop, monkeypatch):
+    monkeypatch.setattr("i2v.distributed.crew._BYTES_A_MERGER", 1)
+    interval = client.scheduler_comm.interval
+    assert bits(fit(i2v.Item2Vec(**REPEATABLE), shop, 3, client)) == bits(reference)
+    assert client.scheduler_comm.interval == interval == 0.01
+
+
+def test_a_checkpoint_from_within_a_round_repeats_that_round(client, reference, shop, tmp_path):
+    """As a version with other rounds may have left it."""
+    sabotage(client, [min(client.nthreads())], "changes", 4, signal.SIGINT, os.getpid())
+    with pytest.raises(KeyboardInterrupt):
+        fit(i2v.Item2Vec(**REPEATABLE), shop, 3, client, checkpoint=tmp_path / "run")
+    stored = i2v.model_file.read(tmp_path / "run")
+    stored.meta["progress"]["position"] += 7
+    i2v.model_file.write(tmp_path / "run", stored)
+    model = fit(i2v.Item2Vec(**REPEATABLE), shop, 3, client, checkpoint=tmp_path / "run")
+    assert bits(model) == bits(reference)
+
+
 def test_more_shards_than_sessions_and_rare_items(client):
     model = i2v.Item2Vec(vector_size=4, epochs=1, min_count=2, optimizer="sgd", sample=0)
     fit(model, [[1, 2, 3], [2, 1]], 4, client)
@@ -144,9 +163,16 @@ def test_a_worker_with_other_software_or_too_little_memory_is_refused(client, sh
         fit(i2v.Item2Vec(), shop, client=client)
 
 
-@pytest.mark.parametrize(("method", "version"), [("changes", 1), ("apply", 4)])
-def test_a_killed_worker_loses_nothing(client, reference, shop, caplog, method, version):
-    victim = min(client.nthreads())
+@pytest.mark.parametrize(
+    ("method", "version", "choose", "merger_bytes"),
+    [("changes", 1, min, 1), ("apply", 4, min, 1), ("merged", 2, min, 1 << 23), ("apply", 4, max, 1 << 23)],
+)
+def test_a_killed_worker_loses_nothing(
+    client, reference, shop, caplog, monkeypatch, method, version, choose, merger_bytes
+):
+    """Both workers merge, or only the first."""
+    monkeypatch.setattr("i2v.distributed.crew._BYTES_A_MERGER", merger_bytes)
+    victim = choose(client.nthreads())
     sabotage(client, [victim], method, version)
     assert bits(fit(i2v.Item2Vec(**REPEATABLE), shop, 3, client)) == bits(reference)
     assert victim not in client.nthreads() and "will be done again" in caplog.text
