@@ -8,17 +8,28 @@ from typing import Any
 import numpy as np
 
 from i2v.errors import InputError
-from i2v.events.cells import id_sql, is_list, is_number, label_of, number_sql, text_or_null
+from i2v.events.cells import (
+    id_sql,
+    is_list,
+    is_number,
+    label_of,
+    label_sql,
+    may_be_missing,
+    number_sql,
+    text_or_null,
+)
 from i2v.events.database import open_database
 from i2v.events.items import ItemEncoder, renumbered
 from i2v.events.settings import as_list
 from i2v.events.sources import open_table
-from i2v.events.table import Column, Request, Table, find_column
+from i2v.events.table import POSITION, ROW_BITS, Column, Request, Table, find_column
 from i2v.keys import Keys
 
 Names = str | Iterable[str] | None
 Reader = Callable[[Table, Column], str]  # SQL for a column's cells
 ROLES = ("text", "categorical", "numeric", "vectors")  # of columns
+_NO_TEXT = ("", r"\N")
+_TOTAL = r"(?i)((grand |sub[- ]?)?totals?|sum|summe|gesamt\w*|ergebnis|totale|totaal|total g[eé]n[eé]ral) ?:?"
 _NAMED_DUPLICATES = 5
 _GUESSED_FROM = 2000  # cells of a column
 
@@ -100,7 +111,8 @@ def read_catalog(
 
     Args:
         source: Whatever `read_events` takes.
-        item: The column of item ids. Ids in a text file are strings. Rows without one are skipped.
+        item: The column of item ids. Ids in a text file are strings. Rows without one are skipped,
+            and so is a total at the foot of a file.
         text: Columns of free text. The first gives the items' titles.
         categorical: Columns of labels. A cell may be a list; in a text file, `["a", "b"]`.
         numeric: Columns of numbers.
@@ -122,10 +134,15 @@ def read_catalog(
                 wanted[kind] = [*wanted[kind], name]
         ids = id_sql(table, table.columns[item], is_item=True)
         cells = [read(table, table.columns[name]) for read, names in wanted.items() for name in names]
-        result = database.batches(f"SELECT {', '.join([ids, *cells])} FROM {table.relation}").read_all()
+        query = f"SELECT {', '.join([ids, *cells, POSITION])} FROM {table.relation}"
+        result = database.batches(query).read_all()
     read = len(result) + table.repeated_headers
     dropped = {"repeated header": table.repeated_headers, "no item": result.column(0).null_count}
-    if not len(result := result.filter(result.column(0).is_valid())):
+    if dropped["no item"]:
+        result = result.filter(result.column(0).is_valid())
+    if totals := _total_rows(result):
+        result, dropped["total"] = result.take(np.delete(np.arange(len(result)), totals)), len(totals)
+    if not len(result):
         raise InputError(f"{table.name}: no row has an id in column {item!r}")
     columns = (column.combine_chunks() for column in result.columns)
     encoder = ItemEncoder((), None, table.columns[item].integers)
@@ -138,6 +155,20 @@ def read_catalog(
     texts, labels, numbers, arrays = [{name: next(columns) for name in names} for names in wanted.values()]
     summary = {"read": read, "kept": len(result), "dropped": {why: n for why, n in dropped.items() if n}}
     return Catalog(encoder.keys, texts, labels, numbers, arrays, summary)
+
+
+def _total_rows(rows: Any) -> list[int]:
+    """Those that end a file, have a word like Total for an id, and hold nothing but figures."""
+
+    def is_total(row: int) -> bool:
+        key, *cells, _ = (column[row].as_py() for column in rows.columns)
+        values = [value for cell in cells for value in (cell if isinstance(cell, list) else [cell])]
+        has_list = any(isinstance(cell, list) and len(cell) > 1 for cell in cells)
+        has_words = any(isinstance(value, str) and re.search(r"[^\W\d]", value) for value in values)
+        return bool(re.fullmatch(_TOTAL, str(key))) and not (has_list or has_words)
+
+    files = rows[POSITION].to_numpy() >> ROW_BITS
+    return [row for row in np.flatnonzero(np.diff(files, append=-1)).tolist() if is_total(row)]
 
 
 def _guess(table: Table, column: Column) -> Reader | None:
@@ -165,19 +196,24 @@ def _guess(table: Table, column: Column) -> Reader | None:
 
 def _text(table: Table, column: Column) -> str:
     cell = f"array_to_string({column.sql}, ' ')" if is_list(column) else f"{column.sql}::VARCHAR"
-    return text_or_null(cell, ("", r"\N"))
+    return text_or_null(cell, _NO_TEXT) if may_be_missing(column, _NO_TEXT) else cell
 
 
 def _labels(table: Table, column: Column) -> str:
     cell = column.sql
     if is_list(column):
         values = f"{cell}::VARCHAR[]"
-    elif column.type == "VARCHAR" and table.first(column, f"{cell} LIKE '[%]'"):  # JSON, or as pandas writes
+    elif (
+        column.type == "VARCHAR"
+        and column.outline.may_start("[")
+        and table.first(column, f"{cell} LIKE '[%]'")
+    ):
+        # JSON, or as pandas writes
         listed = f"""CASE WHEN json_valid({cell}) THEN {cell}::JSON::VARCHAR[]
             ELSE TRY_CAST({cell} AS VARCHAR[]) END"""
         values = f"coalesce(CASE WHEN {cell} LIKE '[%]' THEN {listed} END, [{cell}])"
     else:
-        label = label_of(cell, column.type)
+        label = label_sql(column)
         return f"CASE WHEN {label} IS NOT NULL THEN [{label}] END"
     label = label_of("x", column.type.partition("[")[0])
     return f"nullif([y FOR y IN [{label} FOR x IN {values}] IF y IS NOT NULL], [])"
@@ -185,7 +221,9 @@ def _labels(table: Table, column: Column) -> str:
 
 def _number(table: Table, column: Column) -> str:
     number, unreadable = number_sql(table, column)
-    table.refuse(column, f"({unreadable}) OR isinf({number})", "is not a finite number like 1234.5")
+    flawed = f"isinf({number})" if is_number(column) else unreadable
+    if flawed != "false":
+        table.refuse(column, flawed, "is not a finite number like 1234.5")
     return number
 
 

@@ -96,3 +96,25 @@ def test_labels_lose_spaces_and_float_tails_with_or_without_lists_in_their_colum
     labels = read_catalog(table, item="id", categorical="label").categorical["label"].to_pylist()
     expected = [[label] for label in ("a", "b", "c", "é", "3", "4", "3.00", "v1.0", "10")]
     assert labels == [*expected, None, None] + [["x", "y"]] * len(a_list)
+
+
+@pytest.mark.parametrize("foot", ["Total,,,12.5", "GRAND TOTAL:,2,7,12.5\n,,,", "Summe,,,"])
+def test_a_total_at_the_foot_of_each_file_is_no_item(foot, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text(f"id,title,shelf,price\n{name},Mug,3,2.5\n{foot}\n")
+    catalog = read_catalog(tmp_path, item="id", text="title", categorical="shelf", numeric="price")
+    assert catalog.keys.tolist() == ["a", "b"] and catalog.numeric["price"].to_pylist() == [2.5, 2.5]
+    assert catalog.summary["dropped"]["total"] == 2
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"id": ["Total", "a"], "price": [1.5, 2.5]},
+        {"id": ["a", "Total"], "title": ["Mug", "Toothpaste"]},
+        {"id": ["a", "Total"], "image": np.eye(2)},
+        {"id": ["a", "Total-5"]},
+    ],
+)
+def test_an_item_may_be_called_total(columns):
+    assert read_catalog(columns, item="id", guess_columns=True).keys.tolist() == columns["id"]

@@ -1,10 +1,11 @@
 """SQL that reads a column as ids, numbers or labels, after a check that no cell would be misread."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from i2v.errors import InputError
 from i2v.events.database import literal, literals
+from i2v.events.outline import Outline
 from i2v.events.table import Column, Table
 from i2v.keys import Key
 
@@ -30,15 +31,20 @@ def is_list(column: Column) -> bool:
     return column.type.endswith("]")
 
 
-def is_missing(cell: str, markers: Iterable[str] = NO_VALUE) -> str:
+def is_missing(cell: str, markers: Sequence[str] = NO_VALUE) -> str:
     # list_contains, because DuckDB turns a long IN into a join, which does not keep the order of rows
+    longest = max(len(marker) for marker in markers if not marker.startswith("0000"))
     return f"""(CASE WHEN starts_with({cell}, ' ') THEN trim({cell}) = ''
-        WHEN strlen({cell}) <= 9 OR starts_with({cell}, '0000')
+        WHEN strlen({cell}) <= {longest} OR starts_with({cell}, '0000')
             THEN list_contains({literals(markers)}, {cell})
         ELSE {cell} IS NULL END)"""
 
 
-def text_or_null(cell: str, markers: Iterable[str] = NO_VALUE) -> str:
+def may_be_missing(column: Column, markers: Sequence[str] = NO_VALUE) -> bool:
+    return column.outline.may_start(" ") or any(map(column.outline.may_be, markers))
+
+
+def text_or_null(cell: str, markers: Sequence[str] = NO_VALUE) -> str:
     return f"(CASE WHEN NOT {is_missing(cell, markers)} THEN {cell} END)"
 
 
@@ -59,6 +65,8 @@ def id_sql(table: Table, column: Column, is_item: bool) -> str:
         return f"{cell}::UBIGINT" if is_item else f"{cell}::VARCHAR"
     if column.type == "VARCHAR":
         markers = _NO_ITEM if is_item else NO_VALUE
+        if not (column.outline.may_hold(".+") or may_be_missing(column, markers)):
+            return cell
         marked = f"contains({cell}, '.') OR contains({cell}, '+')"
         rounded = f"CASE WHEN {marked} THEN regexp_full_match({cell}, '{_ROUNDED_ID}') END"
         if not table.first(column, f"{cell} IS NOT NULL AND ({rounded} OR {is_missing(cell, markers)})"):
@@ -101,11 +109,17 @@ def label_sql(column: Column) -> str:
     """A column of event types or categories as text: 3.0 is `3`, and an empty cell is NULL."""
     if is_list(column):
         raise InputError(f"column {column.name!r} holds lists, not one value in each row")
-    return label_of(column.sql, column.type)
+    return label_of(column.sql, column.type, column.outline)
 
 
-def label_of(cell: str, type_: str) -> str:
+def label_of(cell: str, type_: str, outline: Outline | None = None) -> str:
     text = f"{cell}::VARCHAR"
+    if (
+        outline
+        and outline.has_ascii_ends
+        and not (outline.may_be_padded or outline.may_hold(".,") or any(map(outline.may_be, _NO_ITEM)))
+    ):
+        return text
     shortened = rf"regexp_replace(trim({text}), '^(-?\d+)[.,]0$', '\1')"
     # trim is slow, and few cells need it: it removes every kind of space, and all but one are not ASCII
     tests = [f"{text} LIKE '{pattern}'" for pattern in (" %", "% ", "%.0", "%,0")]

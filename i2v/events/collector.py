@@ -9,7 +9,7 @@ import numpy as np
 
 from i2v.corpus.builder import GrowingArray
 from i2v.events.bots import bot_sessions, bot_users, busy_users
-from i2v.events.pipe import pipe
+from i2v.events.pipe import ahead
 from i2v.events.runs import Columns, Run, changes
 from i2v.events.settings import Rules
 
@@ -109,14 +109,13 @@ class Collector:
         outputs = {name: GrowingArray(array.dtype) for name, array in arrays.items()}
         ends = GrowingArray(np.int64)
         ends.append(np.zeros(1))
-
-        def store(piece: tuple[Columns, np.ndarray]) -> None:
-            columns, lengths = piece
-            ends.append(len(outputs["token"]) + np.cumsum(lengths))
-            for name, values in columns.items():
-                outputs[name].append(numbering.renumber(values) if name == "token" else values)
-
-        pipe(_gather(arrays, order, offsets), store, threads)
+        with ahead(
+            _gather(arrays, order, offsets), threads if len(order) > _SESSIONS_AT_ONCE else 1
+        ) as pieces:
+            for columns, lengths in pieces:
+                ends.append(len(outputs["token"]) + np.cumsum(lengths))
+                for name, values in columns.items():
+                    outputs[name].append(numbering.renumber(values) if name == "token" else values)
         result |= {name: output.finish() for name, output in outputs.items()}
         return numbering.old.finish(), {**result, "offsets": ends.finish()}
 

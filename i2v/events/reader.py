@@ -1,7 +1,7 @@
-"""`read_events`: DuckDB reads, filters and sorts the rows; NumPy cuts and cleans the sessions."""
+"""`read_events`: DuckDB reads and filters the rows; NumPy sorts them, and cuts and cleans the sessions."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date
 from types import SimpleNamespace
@@ -13,11 +13,12 @@ from i2v.corpus.sessions import Sessions
 from i2v.errors import InputError
 from i2v.events.collector import Collector
 from i2v.events.database import open_database
-from i2v.events.items import ItemEncoder, ItemMap, case_twins, commonest_categories, renumbered
-from i2v.events.pipe import pipe
+from i2v.events.grouping import part_count, parts
+from i2v.events.items import EXCLUDED, ItemEncoder, ItemMap, case_twins, commonest_categories, renumbered
+from i2v.events.pipe import ahead
 from i2v.events.reading import Reading
 from i2v.events.rows import Log
-from i2v.events.runs import Cutter
+from i2v.events.runs import cut
 from i2v.events.settings import Duration
 from i2v.events.sources import open_table
 from i2v.keys import Key
@@ -104,7 +105,7 @@ def read_events(
     categories = None
     with open_database(threads) as database:
         table = open_table(database, source, reading.request)
-        if not table.aggregate("1"):
+        if not table.row_count:
             raise InputError(f"{table.name} has no rows")
         encoder = reading.encoder(table.columns[item].integers)
         log = reading.log(table)
@@ -119,10 +120,29 @@ def read_events(
 
 def collect(log: Log, encoder: ItemEncoder, collector: Collector, threads: int) -> int:
     """Give the collector the log's sessions. Returns the rows that met the log's conditions."""
-    cutter = Cutter(encoder, collector.rules.gap)
-    pipe(cutter.runs(log.table.database.batches(log.sorted_rows())), collector.add, threads)
-    collector.excluded = cutter.excluded
-    return cutter.rows
+    import pyarrow as pa
+
+    count, rows = part_count(log.table.row_count), 0
+    threads = threads if count > 1 else 1  # a single part has nothing to run beside
+
+    def encoded(batches: Iterable[Any]) -> Iterator[Any]:
+        nonlocal rows
+        for batch in batches:
+            tokens = encoder.encode(batch["item"])
+            batch = batch.drop_columns("item").append_column("token", pa.array(tokens))
+            kept = tokens != EXCLUDED
+            rows += len(kept)
+            collector.excluded += len(kept) - int(np.count_nonzero(kept))
+            yield batch if kept.all() else batch.filter(kept)
+
+    with (
+        ahead(encoded(log.table.database.batches(log.owned_rows(count))), threads) as batches,
+        ahead((cut(part, collector.rules.gap) for part in parts(batches, count)), threads) as runs,
+    ):
+        for run in runs:
+            collector.add(run)
+    pa.default_memory_pool().release_unused()  # laying the sessions out needs the room
+    return rows
 
 
 def collected(

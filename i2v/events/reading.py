@@ -58,7 +58,7 @@ class Reading:
         ids = [name for name in (roles.item, roles.session, roles.user) if name is not None]
         return cls(
             roles,
-            Request(names, ids, given.where, given.separator, given.encoding, given.quoted),
+            Request(names, ids, given.where, given.separator, given.encoding, given.quoted, time=roles.time),
             rules,
             microseconds(given.max_span, "max_span"),
             given.time_format,

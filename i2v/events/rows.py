@@ -1,4 +1,4 @@
-"""Which rows of a log count, and the queries that sort them and account for the others."""
+"""Which rows of a log count, and the queries that fetch them and account for the others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -160,27 +160,25 @@ class Log:
             return number
         return f"TRY_CAST({cell} AS HUGEINT)"  # a double would round 64-bit ids
 
-    def sorted_rows(self) -> str:
-        """The kept rows by owner, time and position. The owner is the session id, or without one the user."""
-        keys = {"session": self.session, "user": self.user, "time": self.time, "position": POSITION}
-        others = {"item": self.item, "purchased": self.purchased}
-        person = "CASE WHEN {0} IS NULL THEN 0 ELSE hash({0}) END::UBIGINT"
+    def owned_rows(self, parts: int) -> str:
+        """The kept rows, for `cut`. If there are several parts, all of an owner's rows have one `part`."""
+        owners, columns = {"session": self.session, "user": self.user}, {}
         if self.session and self.user:
-            keys["user"] = f"CASE WHEN {self.session} IS NULL THEN {self.user} END"
-            others["person"] = person.format(self.user)
-        cells = ", ".join(f'{sql} AS "i2v {name}"' for name, sql in (keys | others).items() if sql)
-        order = ", ".join(f'"i2v {name}"' for name, sql in keys.items() if sql)
-        names = [f'"i2v {name}" AS "{name}"' for name, sql in (keys | others).items() if sql]
-        if not self.session:
-            names.append(person.format('"i2v user"') + " AS person")
-        rows = f"SELECT {cells} FROM {self.relation} WHERE {self._kept()} ORDER BY {order}"
-        return f"SELECT {', '.join(names)} FROM ({rows})"
+            owners["user"] = f"CASE WHEN {self.session} IS NULL THEN {self.user} END"
+            columns["person"] = f"CASE WHEN {self.user} IS NULL THEN 0 ELSE hash({self.user}) END::UBIGINT"
+        if parts > 1:
+            columns["part"] = f"(hash({', '.join(filter(None, owners.values()))}) % {parts})::INTEGER"
+        return self._kept_rows(owners | columns)
 
     def kept_rows(self) -> str:
-        """The kept rows, in any order. `owner` is a hash that the events of a session share."""
+        """The kept rows, with `owner`: a hash that the events of a session share, whatever their file."""
         owners = ", ".join(f"({sql})::VARCHAR" for sql in (self.session, self.user) if sql)
+        return self._kept_rows({"owner": f"hash(coalesce({owners}))"})
+
+    def _kept_rows(self, more: dict[str, str | None]) -> str:
+        """In any order."""
         columns = {"item": self.item, "session": self.session, "user": self.user, "time": self.time}
-        columns |= {"purchased": self.purchased, "position": POSITION, "owner": f"hash(coalesce({owners}))"}
+        columns |= {"purchased": self.purchased, "position": POSITION, **more}
         cells = ", ".join(f'{sql} AS "i2v {name}"' for name, sql in columns.items() if sql)
         names = ", ".join(f'"i2v {name}" AS "{name}"' for name, sql in columns.items() if sql)
         return f"SELECT {names} FROM (SELECT {cells} FROM {self.relation} WHERE {self._kept()})"
@@ -191,11 +189,11 @@ class Log:
         return f"""SELECT {self.item}, {label}, count(*) FROM {self.relation}
             WHERE {self._kept()} AND {label} IS NOT NULL GROUP BY 1, 2 ORDER BY 2"""
 
-    def account(self, sorted_rows: int) -> tuple[int, dict[str, int]]:
-        """The rows read, and those that `sorted_rows` left out, each under the first reason that applies."""
-        (read,) = self.table.aggregate("count(*)")
+    def account(self, kept: int) -> tuple[int, dict[str, int]]:
+        """The rows read, and those that were not kept, each under the first reason that applies."""
+        read = self.table.row_count
         dropped = {"repeated header": self.table.repeated_headers}
-        if read > sorted_rows:
+        if read > kept:
             tests = {reason: sql for reason, sql in self.conditions.items() if reason != FILTERED}
             cases = " ".join(f"WHEN ({sql}) IS NOT TRUE THEN {i}" for i, sql in enumerate(tests.values()))
             counts = dict(
@@ -204,5 +202,5 @@ class Log:
                 )
             )
             dropped |= {reason: counts.get(i, 0) for i, reason in enumerate(tests)}
-            dropped[FILTERED] = counts.get(None, 0) - sorted_rows  # not asked twice: it may call random()
+            dropped[FILTERED] = counts.get(None, 0) - kept  # not asked twice: it may call random()
         return read + self.table.repeated_headers, dropped

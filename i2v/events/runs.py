@@ -1,17 +1,15 @@
 """Events in whole sessions, as arrays."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from i2v.events.items import EXCLUDED, ItemEncoder
+from i2v.events.grouping import stable_order
 
-Columns = dict[
-    str, np.ndarray
-]  # (events): token, position, and where the log has them time, purchased, person
+# (events): token, position, and where the log has them time, purchased and person
+Columns = dict[str, np.ndarray]
 
 
 @dataclass
@@ -63,63 +61,26 @@ def changes(values: np.ndarray) -> np.ndarray:
     return result
 
 
-class Cutter:
-    """Cuts a stream of sorted rows into sessions: where the owner changes, and at a user's long gaps."""
+def cut(rows: Any, gap: int | None) -> Run:
+    """The sessions in an Arrow table that has all the rows of its owners. A row's owner is its `session`,
+    or without one its `user`, whose events are split at long gaps."""
+    import pyarrow.compute as pc
 
-    def __init__(self, encoder: ItemEncoder, gap: int | None) -> None:
-        self.encoder, self.gap = encoder, gap
-        self.rows = self.excluded = 0
-        self._last_owner: dict[str, Any] = {}
-        self._last_time = 0
-
-    def runs(self, batches: Iterable[Any]) -> Iterator[Run]:
-        unfinished: list[Run] = []  # the last session may go on in the next batch
-        for batch in batches:
-            if (run := self._cut(batch)) is None:
-                continue
-            if len(run.starts):
-                last = run.starts[-1]
-                if unfinished or last:
-                    yield _joined([*unfinished, _slice(run, slice(last))])
-                unfinished, run = [], _slice(run, slice(last, None))
-            unfinished.append(run)
-        if unfinished:
-            yield _joined(unfinished)
-
-    def _cut(self, batch: Any) -> Run | None:
-        tokens = self.encoder.encode(batch["item"])
-        self.rows += len(tokens)
-        if not (kept := tokens != EXCLUDED).all():
-            self.excluded += len(tokens) - int(kept.sum())
-            batch, tokens = batch.filter(kept), tokens[kept]
-        if not len(tokens):
-            return None
-        names = set(batch.schema.names)
-        columns = {n: batch[n].to_numpy(zero_copy_only=False) for n in names - {"item", "session", "user"}}
-        opens = np.zeros(len(tokens), bool)
-        for name in names & {"session", "user"}:
-            opens |= self._owner_changes(name, batch[name])
-        if self.gap is not None and {"time", "user"} <= names:
-            paused = np.diff(columns["time"], prepend=self._last_time) > self.gap
-            opens |= paused & batch["user"].is_valid().to_numpy(zero_copy_only=False)
-            self._last_time = columns["time"][-1]
-        return Run({**columns, "token": tokens}, opens)
-
-    def _owner_changes(self, name: str, ids: Any) -> np.ndarray:
-        import pyarrow.compute as pc
-
-        differs = pc.not_equal(ids[1:], ids[:-1])
-        if ids.null_count:
-            differs = pc.coalesce(differs, pc.xor(ids[1:].is_null(), ids[:-1].is_null()))
-        first = name not in self._last_owner or self._last_owner[name] != ids[0].as_py()
-        self._last_owner[name] = ids[-1].as_py()
-        return np.concatenate([[first], differs.to_numpy(zero_copy_only=False)])
-
-
-def _slice(run: Run, part: slice) -> Run:
-    return Run({name: values[part] for name, values in run.columns.items()}, run.opens[part])
-
-
-def _joined(runs: list[Run]) -> Run:
-    columns = {name: np.concatenate([run.columns[name] for run in runs]) for name in runs[0].columns}
-    return Run(columns, np.concatenate([run.opens for run in runs]))
+    names = set(rows.column_names)
+    columns = {name: rows[name].to_numpy() for name in names - {"session", "user"}}
+    owners = np.zeros(len(rows), np.int64)  # sessions count down from -1, and users up from 1
+    for name, sign in (("session", -1), ("user", 1)):
+        if name in names:
+            numbers = pc.dictionary_encode(rows[name].combine_chunks()).indices
+            owners += sign * (numbers.fill_null(-1).to_numpy() + 1)
+    order = stable_order([*(columns[name] for name in ("position", "time") if name in names), owners])
+    columns, owners = {name: values.take(order) for name, values in columns.items()}, owners.take(order)
+    opens = changes(owners)
+    if (
+        "session" not in names
+    ):  # all of a user's events are here, so the place of the first can stand for them
+        users = Run(columns, opens)
+        columns["person"] = users.spread(columns["position"][users.starts].astype(np.uint64) + 1)
+    if gap is not None and "time" in names:
+        opens[1:] |= (np.diff(columns["time"]) > gap) & (owners[1:] > 0)
+    return Run(columns, opens)

@@ -4,6 +4,7 @@ import glob
 import os
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from i2v.errors import InputError
-from i2v.events.database import Database, cause, identifier, literals
-from i2v.events.table import POSITION, ROW_BITS, Request, Table, find_column, slot
+from i2v.events.database import BATCH_ROWS, Database, cause, identifier, literals
+from i2v.events.stage import Stage
+from i2v.events.table import POSITION, ROW_BITS, Column, Request, Table, find_column, slot
 from i2v.events.text_files import format_suffix, open_text_files
 from i2v.files import COMPRESSED_SUFFIXES, find_files, open_input
 
@@ -61,16 +63,16 @@ def _open_parquet(database: Database, paths: Sequence[Path], request: Request) -
         patterns.append(glob.escape(os.path.abspath(path)))  # DuckDB takes every path for a glob
     files = f"read_parquet({literals(patterns)}, union_by_name = true)"
     try:
-        header = [name for name, *_ in database.rows(f"DESCRIBE FROM {files}")]
+        types = database.types(files)
     except duckdb.Error as error:
         raise InputError(f"not readable as Parquet: {cause(error)}") from None
-    names = request.wanted(header)
-    cells = [
-        f"{identifier(header[find_column(n, header, paths[0])])} AS {slot(i)}" for i, n in enumerate(names)
-    ]
+    names = request.wanted(header := list(types))
+    used = [header[find_column(name, header, paths[0])] for name in names]
+    cells = [f"{identifier(name)} AS {slot(i)}" for i, name in enumerate(used)]
+    columns = {name: Column(name, slot(i), types[used[i]]) for i, name in enumerate(names)}
     position = f"file_index::BIGINT * {1 << ROW_BITS} + file_row_number AS {POSITION}"
-    database.execute(f"CREATE VIEW source AS SELECT {', '.join([*cells, position])} FROM {files}")
-    return Table(database, "source", names, header, paths)
+    relation = f"(SELECT {', '.join([*cells, position])} FROM {files})"
+    return Table(database, relation, names, header, paths, columns=columns)
 
 
 def _is_wrapped(path: Path) -> bool:
@@ -108,9 +110,11 @@ def _open_in_memory(database: Database, source: Any, request: Request) -> Table:
     lengths = {name: len(array) for name, array in zip(names, arrays.values(), strict=True)}
     if len(set(lengths.values())) > 1:
         raise InputError(f"the columns differ in length: {lengths}")
-    table = pa.table({**arrays, POSITION: np.arange(max(lengths.values(), default=0))})
-    database.connection.register("source", pa.Table.from_batches(table.to_batches(1 << 17), table.schema))
-    return Table(database, "source", names, header, [_IN_MEMORY], integers=integers)
+    table, stage = pa.table(arrays), Stage(database, names, request.time)
+    for batch in table.to_batches(BATCH_ROWS):
+        stage.add(batch.columns, stage.rows + np.arange(len(batch)))
+    staged = {name: replace(column, integers=integers[name]) for name, column in stage.finish().items()}
+    return Table(database, "staged", names, header, [_IN_MEMORY], columns=staged, known_rows=stage.rows)
 
 
 def _to_arrow(cells: Any, name: str) -> tuple[Any, frozenset[str]]:
@@ -133,8 +137,8 @@ def _to_arrow(cells: Any, name: str) -> tuple[Any, frozenset[str]]:
         return _mixed_to_arrow(list(cells), name)
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
-    if pa.types.is_null(array.type):
-        array = array.cast(pa.string())
+    if array.type in (pa.null(), pa.string()):
+        array = array.cast(pa.large_string())
     return array.cast(pa.float32()) if pa.types.is_float16(array.type) else array, frozenset()
 
 

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from i2v.errors import InputError
 from i2v.events.database import Database
+from i2v.events.outline import Outline
 
 POSITION = "i2v_position"  # grows with the order of the rows
 ROW_BITS = 40  # a position is the file's number, then the row's number in that file
@@ -49,6 +51,7 @@ class Request:
     encoding: str = "utf-8"
     quoted: bool | None = None
     every_column: bool = False
+    time: str | None = None  # the one of the names that holds times
 
     def __post_init__(self) -> None:
         for name in self.names:
@@ -76,6 +79,8 @@ class Column:
     sql: str
     type: str  # DuckDB's
     integers: frozenset[str] = frozenset()  # in a Python column of mixed types, the cells that were integers
+    outline: Outline = field(default_factory=Outline)
+    iso_time: str | None = None  # SQL for its microseconds, if it is known to be plain ISO text throughout
 
 
 @dataclass
@@ -89,14 +94,17 @@ class Table:
     parts: Sequence[object]  # the files, for messages
     is_text: bool = False  # every cell is a string, whatever it stands for
     repeated_headers: int = 0  # left out of the relation
-    integers: dict[str, frozenset[str]] = field(default_factory=dict)
+    columns: dict[str, Column] = field(default_factory=dict)  # by default, as DuckDB describes them
+    known_rows: int | None = None
 
     def __post_init__(self) -> None:
-        types = {name: type_ for name, type_, *_ in self.database.rows(f"DESCRIBE FROM {self.relation}")}
-        self.columns = {
-            name: Column(name, slot(i), types[slot(i)], self.integers.get(name, frozenset()))
-            for i, name in enumerate(self.names)
-        }
+        if not self.columns:
+            types = self.database.types(self.relation)
+            self.columns = {name: Column(name, slot(i), types[slot(i)]) for i, name in enumerate(self.names)}
+
+    @cached_property
+    def row_count(self) -> int:
+        return self.aggregate("count(*)")[0] if self.known_rows is None else self.known_rows
 
     @property
     def name(self) -> str:

@@ -7,20 +7,26 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
+
+import numpy as np
 
 from i2v.errors import InputError
 from i2v.events.database import Database, cause, identifier, literal
-from i2v.events.table import POSITION, ROW_BITS, Request, Table, find_column, fold, slot
+from i2v.events.outline import Outline
+from i2v.events.stage import SPACES, Stage
+from i2v.events.table import POSITION, ROW_BITS, Column, Request, Table, find_column, fold
 from i2v.files import COMPRESSED_SUFFIXES, open_input
 
 SEPARATORS = ",\t;|"
 JSON_SUFFIXES = frozenset({".jsonl", ".ndjson", ".json"})
 HEADER_LINES = 200  # the header is among this many first lines
 LONGEST_LINE = 1 << 21
-_BLOCK = 1 << 22
+STAGED_BYTES = 1 << 27  # of cells that may stay in Arrow
+_BLOCK = 1 << 17
 _JSON_START = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*(\{|$))')
 
 
@@ -54,10 +60,12 @@ def _open_text(path: Path, encoding: str) -> Iterator[tuple[list[str], TextIO]]:
 
 def _write_copy(copy: Path, head: Iterable[str], rest: TextIO) -> None:
     """Plain UTF-8, in which a line of spaces is empty and every line keeps its number."""
-    with open(copy, "w", encoding="utf-8", newline="") as output:
+    with open(copy, "wb") as output:
         block = "".join(head) + rest.readline(LONGEST_LINE)
         while block:
-            output.write(re.sub(r"(?m)^ +$", "", block) if " \n" in block or block[-1] == " " else block)
+            data = np.frombuffer(encoded := block.encode(), np.uint8)
+            ends_in_space = block[-1] == " " or ((data[:-1] == ord(" ")) & (data[1:] == ord("\n"))).any()
+            output.write(re.sub(rb"(?m)^ +$", b"", encoded) if ends_in_space else encoded)
             block = rest.read(_BLOCK) + rest.readline(LONGEST_LINE)
 
 
@@ -101,18 +109,30 @@ def _problem(error: Exception, copy: Path) -> str:
     return re.sub(ragged, r" has \3 cells, and the header has \2: \1", text).strip()
 
 
+def _repeated_headers(columns: Sequence[Any], names: Sequence[str]) -> np.ndarray:
+    """The rows whose cells are the names of their columns."""
+    import pyarrow.compute as pc
+
+    rows = pc.indices_nonzero(pc.ends_with(columns[0], names[0]))
+    for cells, name in zip(columns, names, strict=True):
+        if len(rows):
+            rows = rows.filter(pc.equal(pc.utf8_ltrim(cells.take(rows), "\ufeff" + SPACES), name))
+    return rows.to_numpy()
+
+
 class _Loader:
-    """Appends files to `staged`: the wanted cells, whether a row is a header, and the file's number."""
+    """Stages the wanted cells of one file after another."""
+
+    stage: Stage  # from the first header on
 
     def __init__(self, database: Database, request: Request) -> None:
         self.database, self.request = database, request
         self.copy = database.folder / "decoded"
         self.file = literal(glob.escape(str(self.copy)))
-        self.names: list[str] = []
         self.header: list[str] = []
-        self.starts: list[int] = [0]  # the first row of each file, and the end
         self.paths: list[Path] = []
         self.json_parts: list[int] = []
+        self.repeated_headers = 0
 
     def load(self, path: Path) -> None:
         import duckdb
@@ -122,37 +142,45 @@ class _Loader:
                 return  # Spark writes empty parts
             if not (is_json := _is_json(path, first)):
                 line, separator, header = _find_header(head, self.request)
-                self._find_columns(header, path)  # before a long copy
+                used = self._find_columns(header, path)  # before a long copy
                 head[: line + 1] = ["-\n"] * (line + 1)
             _write_copy(self.copy, head, rest)
         try:
             if is_json:
                 self.json_parts.append(len(self.paths))
-                rows = self._json_rows(path, "array" if first.lstrip().startswith("[") else "unstructured")
+                self._stage(
+                    self._json_rows(path, "array" if first.lstrip().startswith("[") else "unstructured")
+                )
             else:
-                rows = self._csv_rows(path, line, separator, header)
-            ((count,),) = self.database.rows(f"INSERT INTO staged SELECT *, {len(self.paths)} FROM ({rows})")
-        except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
+                self._stage(self._csv_rows(line, separator, header, used), [header[i] for i in used])
+        except (duckdb.InvalidInputException, duckdb.ConversionException, OSError) as error:
+            if isinstance(error, OSError) and not str(error).startswith(("Invalid Input", "Conversion")):
+                raise  # once a stream has begun, DuckDB's errors arrive as Arrow's OSError
             raise InputError(f"{path}: {_problem(error, self.copy)}") from None
         self.copy.unlink()
         self.paths.append(path)
-        self.starts.append(self.starts[-1] + count)
 
     def _find_columns(self, header: list[str], path: Path) -> list[int]:
         if not self.header:
-            self.header, self.names = header, self.request.wanted(header)
-            cells = "".join(f"{slot(i)} VARCHAR, " for i in range(len(self.names)))
-            self.database.execute(f"CREATE TABLE staged ({cells} is_header BOOLEAN, part INTEGER)")
-        return [find_column(name, header, path) for name in self.names]
+            self.header, names = header, self.request.wanted(header)
+            self.stage = Stage(self.database, names, self.request.time)
+        return [find_column(name, header, path) for name in self.stage.names]
 
-    def _csv_rows(self, path: Path, line: int, separator: str, header: list[str]) -> str:
-        used = self._find_columns(header, path)
-        # trim is slow, and few cells need it
-        cell = "CASE WHEN c{0} LIKE ' %' OR c{0} LIKE '% ' THEN nullif(trim(c{0}), '') ELSE c{0} END"
-        cells = [cell.format(i) for i in used]
-        same = [f"ltrim(c{i}, '\ufeff ') = {literal(header[i])}" for i in used]
-        quick = [f"ends_with(c{i}, {literal(header[i])})" for i in used]
-        is_header = f"CASE WHEN {' AND '.join(quick)} THEN {' AND '.join(same)} ELSE false END"
+    def _stage(self, query: str, csv_names: Sequence[str] = ()) -> None:
+        """Cells of CSV lose their padding, and the rows that repeat its header are left out."""
+        position = len(self.paths) << ROW_BITS
+        with self.database.beside() as reader:
+            for batch in reader.batches(query):
+                columns, positions = batch.columns, np.arange(position, position := position + len(batch))
+                if csv_names and len(headers := _repeated_headers(columns, csv_names)):
+                    self.repeated_headers += len(headers)
+                    others = np.delete(np.arange(len(batch)), headers)
+                    columns, positions = batch.take(others).columns, positions[others]
+                self.stage.add(columns, positions, trim=bool(csv_names))
+                if self.stage.bytes > STAGED_BYTES:
+                    self.stage.spill()
+
+    def _csv_rows(self, line: int, separator: str, header: list[str], used: list[int]) -> str:
         quote = literal("" if self.request.quoted is False else '"')
         whole_rows = "true"
         if separator == "\t" and self.request.quoted is None:
@@ -164,7 +192,7 @@ class _Loader:
             whole_rows = f"CASE WHEN {tests} THEN error({problem}) ELSE true END"
         columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(header)))
         return f"""
-            SELECT {", ".join([*cells, is_header])} FROM read_csv(
+            SELECT {", ".join(f"c{i}" for i in used)} FROM read_csv(
                 {self.file}, columns = {{{columns}}}, delim = {literal(separator)}, skip = {line + 1},
                 header = false, auto_detect = false, strict_mode = true, comment = '', quote = {quote},
                 escape = {quote}, new_line = '\\n', hive_partitioning = false,
@@ -188,7 +216,7 @@ class _Loader:
                 raise InputError(f"{path} spells the key {key!r} in more than one way")
         columns = ", ".join(f"{identifier(key)}: 'VARCHAR'" for key in dict.fromkeys(used))
         rows = read("read_json", layout, f", records = true, columns = {{{columns}}}")
-        return f"SELECT {', '.join([*map(identifier, used), 'false'])} FROM {rows}"
+        return f"SELECT {', '.join(map(identifier, used))} FROM {rows}"
 
 
 class EmptyFileError(InputError):
@@ -201,16 +229,21 @@ def open_text_files(database: Database, paths: Sequence[Path], request: Request)
         loader.load(path)
     if not loader.paths:
         raise EmptyFileError(f"{paths[0]} is empty")
-    cells = [
-        f"{_without_float_tail(database, slot(i)) if name in request.ids else slot(i)} AS {slot(i)}"
-        for i, name in enumerate(loader.names)
-    ]
-    position = f"part::BIGINT * {1 << ROW_BITS} + rowid - {loader.starts}[part + 1] AS {POSITION}"
-    database.execute(
-        f"CREATE VIEW source AS SELECT {', '.join([*cells, position])} FROM staged WHERE NOT is_header"
+    stage = loader.stage
+    columns = stage.finish()
+    for name in dict.fromkeys(request.ids):
+        columns[name] = _without_float_tail(database, columns[name])
+    table = Table(
+        database,
+        "staged",
+        stage.names,
+        loader.header,
+        loader.paths,
+        True,
+        loader.repeated_headers,
+        columns,
+        stage.rows,
     )
-    (headers,) = database.row("SELECT count(*) FROM staged WHERE is_header")
-    table = Table(database, "source", loader.names, loader.header, loader.paths, True, headers)
     for column in (table.columns[name] for name in request.ids if loader.json_parts):
         nested = rf"""regexp_matches({column.sql}, '^(\[.*\]|\{{".*\}})$')"""
         in_json = f"list_contains({loader.json_parts}, {POSITION} >> {ROW_BITS})"
@@ -218,16 +251,17 @@ def open_text_files(database: Database, paths: Sequence[Path], request: Request)
     return table
 
 
-def _without_float_tail(database: Database, cell: str) -> str:
+def _without_float_tail(database: Database, column: Column) -> Column:
     """pandas writes `17.0` for 17 throughout a column with gaps. Where a whole file does that, undo it."""
+    cell, part = column.sql, f"({POSITION} >> {ROW_BITS})"
     is_whole = rf"ends_with({cell}, '.0') AND regexp_full_match({cell}, '-?(0|[1-9]\d{{0,15}})\.0')"
-    if not database.row(f"SELECT 1 FROM staged WHERE ends_with({cell}, '.0')"):
-        return cell
+    may_have_tails = column.outline.may_hold(".") and column.outline.may_end("0")
+    if not (may_have_tails and database.row(f"SELECT 1 FROM staged WHERE ends_with({cell}, '.0')")):
+        return column
     parts = database.rows(f"""
-        SELECT part FROM staged WHERE NOT is_header AND {cell} NOT IN ('', 'nan', 'NaN', 'NA', 'NULL')
-        GROUP BY part
+        SELECT {part} FROM staged WHERE {cell} NOT IN ('', 'nan', 'NaN', 'NA', 'NULL') GROUP BY 1
         HAVING bool_and(CASE WHEN {is_whole} THEN abs({cell}::DOUBLE) < {2**53} ELSE false END)""")
     if not parts:
-        return cell
-    numbers = ", ".join(str(part) for (part,) in parts)
-    return f"CASE WHEN part IN ({numbers}) AND ends_with({cell}, '.0') THEN {cell}[:-3] ELSE {cell} END"
+        return column
+    has_tail = f"list_contains({[number for (number,) in parts]}, {part}) AND ends_with({cell}, '.0')"
+    return replace(column, sql=f"(CASE WHEN {has_tail} THEN {cell}[:-3] ELSE {cell} END)", outline=Outline())

@@ -5,7 +5,7 @@ from itertools import product
 from numbers import Real
 
 from i2v.errors import InputError
-from i2v.events.cells import NO_VALUE, is_integer, is_missing, is_number
+from i2v.events.cells import NO_VALUE, is_integer, is_missing, is_number, may_be_missing
 from i2v.events.database import Database, cause, literal, literals
 from i2v.events.table import Column, Table
 
@@ -36,13 +36,17 @@ def time_sql(table: Table, column: Column, time_format: str | None, rows: str) -
     cell = column.sql
     if column.type.startswith(("TIMESTAMP", "DATE")):
         return f"epoch_us({cell if 'ZONE' in column.type else cell + '::TIMESTAMP'})", f"isfinite({cell})"
+    if column.iso_time and time_format is None:
+        return column.iso_time, f"{column.iso_time} IS NOT NULL"
     if is_number(column):
         cell = cell if is_integer(column) else f"nullif({cell}::DOUBLE, 'NaN'::DOUBLE)"
         filled = f"{cell} IS NOT NULL"
     elif column.type == "VARCHAR":
-        if table.first(column, f"starts_with({cell}, ' ') OR ends_with({cell}, ' ')"):
+        padded = column.outline.may_be_padded
+        if padded and table.first(column, f"starts_with({cell}, ' ') OR ends_with({cell}, ' ')"):
             cell = f"trim({cell})"
-        filled = f"NOT {is_missing(cell, _NO_TIME)}"
+        marked = padded or may_be_missing(column, _NO_TIME)
+        filled = f"NOT {is_missing(cell, _NO_TIME)}" if marked else f"{cell} IS NOT NULL"
     else:
         raise InputError(f"column {column.name!r} holds {column.type}, not times")
     return _TimeColumn(table, column, cell, f"{rows} AND {filled}").sql(time_format), filled

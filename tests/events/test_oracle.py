@@ -1,6 +1,7 @@
 """read_events against plain pandas, on random logs and on real ones."""
 
 from collections import Counter
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 
 from i2v.corpus import builder
-from i2v.events import collector, database, read_events
+from i2v.events import collector, database, grouping, read_events
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 
@@ -83,6 +84,9 @@ def random_log(seed, rows=600):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_logs_in_tiny_batches(seed, monkeypatch):
     monkeypatch.setattr(database, "BATCH_ROWS", [1, 7, 64, 5000][seed % 4])
+    monkeypatch.setattr(grouping, "PART_ROWS", [5000, 3, 50, 200, 50][seed % 5])
+    monkeypatch.setattr(grouping, "_DEALT_AT_ONCE", 100)
+    monkeypatch.setattr(grouping, "_SPOOL_BYTES", 5000)
     monkeypatch.setattr(collector, "_SESSIONS_AT_ONCE", 5)
     monkeypatch.setattr(collector, "_EVENTS_AT_ONCE", 9)
     owners = [["session"], ["user"], ["session", "user"]][seed % 3]
@@ -121,6 +125,21 @@ def test_ties_keep_the_order_of_the_rows_on_any_number_of_threads(suffix, tmp_pa
     for workers in (1, 4):
         sessions = read_events(source, item="item", session="s", workers=workers)
         assert [*map(int, sessions.keys.tolist(sessions.tokens))] == expected
+
+
+@pytest.mark.parametrize("rows", [1, 2, 255, 256, 5000])
+def test_stable_order_is_lexsort(rows):
+    random = np.random.default_rng(rows)
+    extremes = np.array([-(2**63), -1, 0, 2**62, 2**63 - 1])
+    keys = [
+        random.choice(extremes, rows),
+        random.integers(-(2**63), 2**63 - 1, rows),
+        random.integers(-3, 3, rows, np.int32),
+        np.arange(rows) // 7,
+        np.zeros(rows, np.int64),
+    ]
+    for some in permutations(keys, 3):
+        np.testing.assert_array_equal(grouping.stable_order(some), np.lexsort(some))
 
 
 def test_large_arrays_spill(monkeypatch):

@@ -6,6 +6,7 @@ import json
 import lzma
 import tempfile
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import numpy as np
@@ -16,7 +17,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from i2v import InputError
-from i2v.events import read_events
+from i2v.events import database, read_events, text_files
 from i2v.events.database import open_database
 
 CSV = "sid,sku,note\n1,007,x\n2,1e5,x\n1,é b,x\n#2,85123A,x\n2,-3499919498720038879,x\n1,NA,x\n"
@@ -64,8 +65,11 @@ VARIANTS = {
 }
 
 
+@pytest.mark.parametrize("staged_bytes", [0, 150, text_files.STAGED_BYTES])
 @pytest.mark.parametrize("name", VARIANTS)
-def test_every_variant_gives_the_same_sessions(name, write):
+def test_every_variant_gives_the_same_sessions(name, staged_bytes, write, monkeypatch):
+    monkeypatch.setattr(text_files, "STAGED_BYTES", staged_bytes)
+    monkeypatch.setattr(database, "BATCH_ROWS", 2)
     sessions = read(write(VARIANTS[name], name))
     assert list(sessions) == EXPECTED
     assert sessions.summary["read"] == 6 + sum(sessions.summary["dropped"].values())
@@ -125,6 +129,11 @@ def test_stray_quotes_in_tsv_hide_no_rows(write):
 def test_late_cells_and_keys_are_read_like_early_ones(write):
     assert read(write("sid,sku\n" + "1,7\n" * 30_000 + "2,007\n"), drop_bots=False)[-1] == ["007"]
     assert list(read(write('{"sid": 1}\n' * 30_000 + '{"sid": 2, "sku": 7}\n', "log.jsonl"))) == [["7"]]
+
+
+def test_a_ragged_row_is_found_after_the_stream_has_begun(write):
+    with pytest.raises(InputError, match=r"log.csv: line 2000002 has 1 cells, and the header has 2: 3$"):
+        read(write("sid,sku\n" + "1,abcdefg\n" * 2_000_000 + "3\n"))
 
 
 def test_a_folder_of_text_files_is_one_log(write, tmp_path):
@@ -219,13 +228,32 @@ def test_a_bad_table_is_refused(source, message):
         read(source)
 
 
+def test_no_reading_sees_another(tmp_path):
+    def read_rewritten(number):
+        for sku in range(number, number + 3):
+            pq.write_table(pa.table({"sku": [sku], "sid": [1]}), path := tmp_path / f"{number}.parquet")
+            assert list(read(path)) == list(read({"sku": [sku], "sid": [1]})) == [[sku]]
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(read_rewritten, range(6)))
+    with open_database() as opened:
+        assert opened.rows("SHOW ALL TABLES") == []
+
+
+def test_a_table_is_read_after_one_that_spilled():
+    with open_database(1) as opened:
+        opened.execute("SET memory_limit = '20MB'; CREATE TEMP TABLE big AS FROM range(5000000)")
+        assert any(opened.folder.rglob("*.tmp"))
+    assert list(read(COLUMNS)) == EXPECTED and not opened.folder.exists()
+
+
 def test_duckdb_may_fetch_nothing_and_leaves_nothing(write, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with open_database() as database:
+    with open_database() as opened:
         settings = (
             "current_setting('autoinstall_known_extensions'), current_setting('autoload_known_extensions')"
         )
-        assert database.row(f"SELECT {settings}") == (False, False)
+        assert opened.row(f"SELECT {settings}") == (False, False)
     path = write(CSV + "ragged\n")
     with pytest.raises(InputError):
         read(path)
