@@ -30,7 +30,7 @@ def catalog_from(args: argparse.Namespace, category: str | None, trained: Any = 
     if args.catalog is None:
         if category is not None:
             raise InputError(f"training takes the categories {category!r} from a catalog: give --catalog")
-        if any(columns.values()):
+        if args.catalog_item or any(columns.values()):
             raise InputError("a catalog's columns are named, but not its file: give --catalog")
         return None
     if not any(columns.values()) and trained is not None and trained.state.tower is not None:
@@ -48,7 +48,15 @@ def catalog_from(args: argparse.Namespace, category: str | None, trained: Any = 
 
 def read_columns(args: argparse.Namespace, **columns: Any) -> Catalog:
     item = args.catalog_item or getattr(args, "item", None) or "item"
-    return read_catalog(args.catalog, item=item, encoding=args.encoding, **columns)
+    try:
+        catalog = read_catalog(args.catalog, item=item, encoding=args.encoding, **columns)
+    except InputError as error:
+        if args.catalog_item or f"has no column {item!r}" not in str(error):
+            raise
+        raise InputError(f"{error}. Name the one with the ids: --catalog-item") from None
+    if dropped := ", ".join(f"{reason}: {count:,}" for reason, count in catalog.summary["dropped"].items()):
+        print(f"{args.catalog}: dropped rows ({dropped})", file=sys.stderr)
+    return catalog
 
 
 def describe_catalog(summary: dict[str, Any]) -> str:

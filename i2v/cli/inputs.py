@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,14 @@ from i2v.errors import InputError
 from i2v.events import read_events
 from i2v.events.cells import id_sql
 from i2v.events.database import open_database
+from i2v.events.reader import EXCLUDED_ITEM
 from i2v.events.sources import is_parquet, open_table
 from i2v.events.table import Request, listing
 from i2v.events.text_files import JSON_SUFFIXES, format_suffix, peek_header
 from i2v.files import find_files
 
 _NOTABLE_SHARE = 0.05
+_MINUTES_MEANT = 120  # a gap of so few seconds is more likely a slip
 _COMMON = ("source", "separator", "encoding", "workers")
 _DEFAULTS = {  # of the options that only a table has
     name: None if parameter.default is parameter.empty else parameter.default
@@ -110,6 +113,8 @@ def reading_options(args: argparse.Namespace) -> dict[str, Any]:
     if given and args.item is None:
         option = next(iter(given)).replace("_", "-")
         raise InputError(f"--{option} is for an event log: name its item column with --item")
+    if str(args.gap).isdecimal() and 0 < int(args.gap) <= _MINUTES_MEANT:
+        warnings.warn(f"--gap {args.gap} means seconds; for minutes, write {args.gap}m", stacklevel=2)
     if args.item_map is not None:
         given["item_map"] = _read_item_map(args.item_map, args.encoding)
     return given | {
@@ -122,7 +127,11 @@ def read_input(args: argparse.Namespace) -> Sessions:
     """An event log if --item is given, and otherwise text with a session on each line."""
     workers = getattr(args, "workers", None)
     if args.item is not None:
-        return read_events(args.input, workers=workers, **reading_options(args))
+        sessions = read_events(args.input, workers=workers, **reading_options(args))
+        if args.exclude_items and EXCLUDED_ITEM not in sessions.summary["dropped"]:
+            problem = f"--exclude-items dropped no row: it names {listing(args.exclude_items)}"
+            warnings.warn(f"{problem}; put spaces between ids", stacklevel=2)
+        return sessions
     paths = find_files(args.input)
     for path in paths:
         # With a separator, a .csv file may well hold a basket on each line.

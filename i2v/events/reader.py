@@ -24,7 +24,7 @@ from i2v.events.sources import open_table
 from i2v.keys import Key
 from i2v.machine import thread_count
 
-_EXCLUDED = "excluded item"
+EXCLUDED_ITEM = "excluded item"
 
 
 def read_events(
@@ -150,7 +150,7 @@ def collected(
 ) -> tuple[Sessions, np.ndarray | None]:
     """The sessions, and each one's user if the collector was not to judge users."""
     old_tokens, arrays = collector.finish(len(encoder.keys), threads)
-    dropped = {_EXCLUDED: collector.excluded, **collector.dropped}
+    dropped = {EXCLUDED_ITEM: collector.excluded, **collector.dropped}
     notes = {"tied_events": arrays["tied"], "shared_sessions": collector.shared_sessions}
     sessions = Sessions(
         encoder.keys.take(old_tokens),
@@ -171,7 +171,7 @@ def summary_of(
 ) -> dict[str, Any]:
     """The account of a log's rows: those that each file's conditions dropped, then the sessions' rules."""
     counts: Counter[str] = Counter()
-    for dropped in (*filtered, {_EXCLUDED: 0}, dict(sorted(cleaned.items()))):
+    for dropped in (*filtered, {EXCLUDED_ITEM: 0}, dict(sorted(cleaned.items()))):
         counts.update(dropped)
     if not kept:
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in (+counts).items())

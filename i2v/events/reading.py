@@ -35,12 +35,14 @@ class Reading:
     def of(cls, given: SimpleNamespace) -> "Reading":
         """`given` has every argument of `read_events`."""
         if given.session is None and given.user is None:
-            raise InputError("name the session column, the user column or both")
+            raise InputError("name the session column, the user column or both (--session, --user)")
         values = vars(given) | ({"gap": None} if given.gap == _DEFAULT_GAP else {})
         for column, options in _NEEDS.items():
             for option in options:
                 if values[column] is None and values[option] is not None:
-                    raise InputError(f"{option} needs the {column} column")
+                    raise InputError(
+                        f"{option} needs the {column} column: name it with {column}= (--{column})"
+                    )
         rules = Rules(
             gap=microseconds(given.gap, "gap"),
             baskets=None if given.baskets == "auto" else given.baskets,

@@ -95,7 +95,7 @@ def _trimmed(cells: Any) -> Any:
 
 def _iso_times(cells: Any, outline: Outline) -> Any:
     """int64 microseconds, if every cell is a null or like `2024-02-01 09:05:00`. Arrow needs one pass to
-    tell that and to read them, where a query for each would take six times as long."""
+    tell that and to read them, where a query for each takes several times as long."""
     import pyarrow as pa
 
     if outline.shortest < len("2024-02-01 09:05:00") or outline.may_start("0"):

@@ -74,7 +74,7 @@ def _find_header(head: Sequence[str], request: Request) -> tuple[int, str, list[
     names = {fold(name) for name in request.names}
     separators = "\t" if request.separator == r"\t" else request.separator or SEPARATORS
     if request.separator and len(separators) != 1:
-        raise InputError(f"separator must be one character, not {request.separator!r}")
+        raise InputError(f"separator must be one character, not {request.separator!r}; a tab is \\t")
     best, best_score = (0, ",", [""]), (-1, 0)
     for number, line in enumerate(head):
         for separator in separators:

@@ -100,7 +100,10 @@ class _TimeColumn:
 
     def sql(self, time_format: str | None) -> str:
         if time_format is not None:
-            return self._checked(self._given(time_format), f"does not fit the time_format {time_format!r}")
+            problem = f"does not fit the time_format {time_format!r}"
+            if time_format not in (*UNITS, "excel"):
+                problem += "; a format covers the whole cell, like '%d/%m/%Y %H:%M'"
+            return self._checked(self._given(time_format), problem)
         if not (first := self._first("true")):
             return "NULL::BIGINT"
         if is_number(self.column) or re.fullmatch(r"[-+]?[\d]+\.?\d*([eE][-+]?\d+)?", first[1].strip()):

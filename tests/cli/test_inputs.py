@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from i2v import InputError
+from i2v.cli.catalog import add_catalog_options, catalog_from
 from i2v.cli.inputs import add_input_options, describe, read_input
 from i2v.events import read_events
 
@@ -82,3 +83,26 @@ def test_the_account(read):
     assert describe(read("lines.txt --encoding utf-16")).startswith(
         "Read 3 rows: kept 2, dropped 1\n  1  empty\n"
     )
+
+
+@pytest.mark.parametrize(
+    "options, warning",
+    [("--gap 30", "seconds; for minutes, write 30m"), ("--exclude-items a,b", "no row: it names 'a,b'")],
+)
+def test_likely_slips_get_a_warning(read, options, warning):
+    with pytest.warns(UserWarning, match=warning):
+        read(f"log.csv --item sku --user user --time ts {options}")
+
+
+def test_catalog_options(parser, tmp_path, capsys):
+    def catalog(options):
+        return catalog_from(parser.parse_args(f"log.csv --item sku {options}".split()), None)
+
+    add_catalog_options(parser)
+    (tmp_path / "items.csv").write_text("code,price\na,2\nTotal,2\n")
+    assert catalog("--catalog items.csv --catalog-item code").keys.tolist() == ["a"]
+    assert "items.csv: dropped rows (total: 1)" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"no column 'sku'.*--catalog-item$"):
+        catalog("--catalog items.csv")
+    with pytest.raises(InputError, match=r"give --catalog$"):
+        catalog("--catalog-item code")
