@@ -124,31 +124,36 @@ def _start(threads: int) -> Any:
 
 
 @contextmanager
-def open_database(workers: int | None = None) -> Iterator[Database]:
-    """Create only TEMP objects in it. DuckDB's errors leave it as InputError, MemoryError or OSError."""
+def _usual_errors() -> Iterator[None]:
     import duckdb
 
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        raise MemoryError(f"reading the table: {cause(error)}") from None
+    except duckdb.IOException as error:
+        raise OSError(cause(error)) from None
+    except duckdb.Error as error:
+        raise InputError(f"the table cannot be read: {cause(error)}") from None
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
+
+
+@contextmanager
+def open_database(workers: int | None = None) -> Iterator[Database]:
+    """Create only TEMP objects in it. DuckDB's errors leave it as InputError, MemoryError or OSError."""
     least, most = MEMORY_PER_THREAD
     memory = max(2 * least, int(MEMORY_SHARE * available_memory()))
     threads = min(thread_count(workers), memory // least)
-    with tempfile.TemporaryDirectory(prefix="i2v-") as folder, ExitStack() as closing:
+    with tempfile.TemporaryDirectory(prefix="i2v-") as folder, _usual_errors(), ExitStack() as closing:
         spill, started = Path(folder, "spill"), time.process_time()
         instance = closing.enter_context(_spare.swap(None) or _start(threads))
         instance.execute(f"""SET threads = {threads}; SET temp_directory = {literal(str(spill))};
             SET memory_limit = '{min(memory, max(2, threads) * most)}B'""")
-        try:
-            with Database(instance, Path(folder)).beside() as database:
-                yield database
-        except duckdb.OutOfMemoryException as error:
-            raise MemoryError(f"reading the table: {cause(error)}") from None
-        except duckdb.IOException as error:
-            raise OSError(cause(error)) from None
-        except duckdb.Error as error:
-            raise InputError(f"the table cannot be read: {cause(error)}") from None
-        except RuntimeError as error:
-            if isinstance(error.__cause__, KeyboardInterrupt):  # DuckDB wraps Ctrl-C
-                raise error.__cause__ from None
-            raise
+        with Database(instance, Path(folder)).beside() as database:
+            yield database
         # Spilling ties an instance to this folder, and long use leaves it holding memory.
         if not spill.exists() and time.process_time() - started < _BRIEF_USE:
             closing.pop_all()

@@ -247,6 +247,11 @@ def test_a_table_is_read_after_one_that_spilled():
     assert list(read(COLUMNS)) == EXPECTED and not opened.folder.exists()
 
 
+def test_ctrl_c_in_a_query_is_a_keyboard_interrupt():
+    with pytest.raises(KeyboardInterrupt), open_database():
+        raise RuntimeError("Query interrupted")  # as DuckDB 2 does, without a cause
+
+
 def test_duckdb_may_fetch_nothing_and_leaves_nothing(write, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with open_database() as opened:
