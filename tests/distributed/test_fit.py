@@ -253,7 +253,8 @@ def test_a_cluster_that_i2v_starts_stays_on_loopback(shop, tmp_path):
     ) as driver:
         assert driver.stdout.readline() == "read\n"
         processes = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
-        sockets = [socket for process in processes for socket in process.net_connections("inet")]
+        pids = {process.pid for process in processes}
+        sockets = [socket for socket in psutil.net_connections("inet") if socket.pid in pids]
         assert driver.communicate("\n", timeout=120) == ("", "") and driver.returncode == 0
     # The scheduler's two ports, and for each worker its own two and its nanny's.
     assert Counter(socket.status for socket in sockets)[psutil.CONN_LISTEN] == 2 + 2 * 3
