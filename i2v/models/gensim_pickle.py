@@ -25,7 +25,7 @@ from i2v.models.plain_data import (
 from i2v.models.weights import trainable
 
 _MODELS = {f"gensim.models.{kind.lower()}.{kind}": kind for kind in ("KeyedVectors", "Word2Vec", "Doc2Vec")}
-_VALUES: dict[str, Any] = {  # may be mentioned, and are never called
+_VALUES: dict[str, Any] = {  # may be mentioned without being called
     "builtins.hash": hash,
     "builtins.int": int,
     "builtins.long": int,
@@ -33,6 +33,7 @@ _VALUES: dict[str, Any] = {  # may be mentioned, and are never called
     "numpy.ndarray": None,
     "numpy.random._mt19937.MT19937": None,
     "numpy.random._pcg64.PCG64": None,
+    "numpy.random._pickle.__bit_generator_ctor": None,  # NumPy 1.26 passes it as an argument
     "numpy.random.bit_generator.SeedSequence": None,
 }
 

@@ -1,3 +1,5 @@
+import copyreg
+
 import numpy as np
 import pytest
 
@@ -51,3 +53,22 @@ def test_doc2vec_infers_alike_and_trains_on(mode, topics, tmp_path):
     assert ours.dv.similarity("new", 3) > ours.dv.similarity("new", 4)
     assert ours.dv.similarity(50, 4) > ours.dv.similarity(50, 3)
     np.testing.assert_array_equal(ours.dv["d50"], theirs.dv["d50"])
+
+
+@pytest.mark.parametrize(
+    "extra", [(), (getattr(np.random._pickle, "__bit_generator_ctor"),)], ids=["name", "function"]
+)
+def test_a_model_saved_under_numpy_1(tmp_path, monkeypatch, extra):
+    """Its random state is pickled with other arguments than NumPy 2 gives."""
+
+    def reduce(random):
+        return (
+            getattr(np.random._pickle, "__randomstate_ctor"),
+            ("MT19937", *extra),
+            random.get_state(legacy=False),
+        )
+
+    monkeypatch.setitem(copyreg.dispatch_table, np.random.RandomState, reduce)
+    original = gensim.models.Word2Vec([["a", "b"]] * 5, vector_size=4)
+    original.save(str(tmp_path / "model"))
+    assert Word2Vec.load(tmp_path / "model").random.rand() == original.random.rand()
