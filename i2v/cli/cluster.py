@@ -2,12 +2,9 @@
 
 import argparse
 import sys
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from i2v.cli.inputs import describe, reading_options
-from i2v.corpus import Sessions
+from i2v.cli.inputs import describe_counts, reading_options
 from i2v.errors import InputError
 from i2v.files import require_writable
 from i2v.item2vec import Item2Vec
@@ -37,7 +34,8 @@ def train_on_cluster(args: argparse.Namespace, model: Item2Vec) -> dict[str, Any
     summary: dict[str, Any] = {}
 
     def report(corpus: "Corpus") -> None:
-        print(describe(cast(Sessions, _Outline(corpus))), file=sys.stderr)
+        counts = corpus.sessions, corpus.baskets, corpus.events, corpus.purchases, corpus.keys
+        print(describe_counts(corpus.summary, *counts), file=sys.stderr)
         require_writable(args.output, model_bytes(corpus.items, model.vector_size))
         summary.update(corpus.summary)
 
@@ -55,15 +53,3 @@ def train_on_cluster(args: argparse.Namespace, model: Item2Vec) -> dict[str, Any
         **reading_options(args),
     )
     return summary
-
-
-class _Outline:
-    """The sizes that `describe` reads from Sessions, for a corpus that only the workers hold."""
-
-    def __init__(self, corpus: "Corpus") -> None:
-        self.summary, self._sessions = corpus.summary, corpus.sessions
-        self.tokens, self.keys = range(corpus.events), range(corpus.keys)
-        self.baskets, self.purchased = np.array([corpus.baskets]), np.array([corpus.purchases])
-
-    def __len__(self) -> int:
-        return self._sessions

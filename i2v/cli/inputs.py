@@ -12,10 +12,11 @@ from i2v.errors import InputError
 from i2v.events import read_events
 from i2v.events.cells import id_sql
 from i2v.events.database import open_database
+from i2v.events.formats import is_delimited, is_table
 from i2v.events.reader import EXCLUDED_ITEM
 from i2v.events.sources import is_parquet, open_table
 from i2v.events.table import Request, listing
-from i2v.events.text_files import JSON_SUFFIXES, format_suffix, peek_header
+from i2v.events.text_files import peek_header
 from i2v.files import find_files
 
 _NOTABLE_SHARE = 0.05
@@ -134,13 +135,11 @@ def read_input(args: argparse.Namespace) -> Sessions:
         return sessions
     paths = find_files(args.input)
     for path in paths:
-        # With a separator, a .csv file may well hold a basket on each line.
-        is_csv = format_suffix(path) in (".csv", ".tsv") and args.separator is None
-        if is_csv or format_suffix(path) in JSON_SUFFIXES or is_parquet(path):
+        if is_table(path, args.separator):
             raise InputError(
                 f"{path} is a table: name its columns with --item, and --session or --user. "
                 f"They are {listing(_header(path, args.encoding))}"
-                + (". If it has a session on each line, give --separator" if is_csv else "")
+                + (". If it has a session on each line, give --separator" if is_delimited(path) else "")
             )
     return read_sessions(paths, workers=workers, **reading_options(args))
 
@@ -167,7 +166,15 @@ def _read_item_map(path: str, encoding: str) -> dict[Any, Any]:
 
 def describe(sessions: Sessions) -> str:
     """The account of every row, on several lines, for standard error."""
-    summary = sessions.summary
+    baskets, purchases = (0 if f is None else int(f.sum()) for f in (sessions.baskets, sessions.purchased))
+    events, items = len(sessions.tokens), len(sessions.keys)
+    return describe_counts(sessions.summary, len(sessions), baskets, events, purchases, items)
+
+
+def describe_counts(
+    summary: dict[str, Any], sessions: int, baskets: int, events: int, purchases: int, items: int
+) -> str:
+    """The same for a corpus that only a cluster's workers hold."""
     lines = []
     if "read" in summary:
         dropped = summary["dropped"]
@@ -176,34 +183,32 @@ def describe(sessions: Sessions) -> str:
         width = len(f"{max(dropped.values(), default=0):,}")
         lines += [f"  {count:>{width},}  {reason}" for reason, count in dropped.items()]
 
-    def of_which(flags: Any, noun: str) -> str:
-        return f" ({_count(int(flags.sum()), noun)})" if flags is not None and flags.any() else ""
+    def of_which(number: int, noun: str) -> str:
+        return f" ({_count(number, noun)})" if number else ""
 
     lines.append(
-        f"{_count(len(sessions), 'session')}{of_which(sessions.baskets, 'basket')}, "
-        f"{_count(len(sessions.tokens), 'event')}{of_which(sessions.purchased, 'purchase')}, "
-        f"{_count(len(sessions.keys), 'item')}"
+        f"{_count(sessions, 'session')}{of_which(baskets, 'basket')}, "
+        f"{_count(events, 'event')}{of_which(purchases, 'purchase')}, {_count(items, 'item')}"
     )
-    return "\n".join([*lines, *(f"Note: {note}" for note in _notes(sessions))])
+    return "\n".join([*lines, *(f"Note: {note}" for note in _notes(summary, sessions, events))])
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _notes(sessions: Sessions) -> Iterator[str]:
-    summary = sessions.summary
+def _notes(summary: dict[str, Any], sessions: int, events: int) -> Iterator[str]:
     if any(reason.startswith("bot") for reason in summary.get("dropped", ())):
         yield "--no-drop-bots keeps the rows that were taken for bots"
     if twins := summary.get("case_twins"):
         example = " and ".join(map(repr, summary["case_twin_examples"][0]))
         yield f"{_count(twins, 'id')} spelled in more than one case, like {example}; --item-map joins them"
-    if (tied := summary.get("tied_events", 0)) > _NOTABLE_SHARE * len(sessions.tokens):
+    if (tied := summary.get("tied_events", 0)) > _NOTABLE_SHARE * events:
         yield (
             f"{_count(tied, 'event')} outside baskets tied in time and kept the order of the rows; "
             "if that order means nothing, give --baskets"
         )
-    if (shared := summary.get("shared_sessions", 0)) > _NOTABLE_SHARE * len(sessions):
+    if (shared := summary.get("shared_sessions", 0)) > _NOTABLE_SHARE * sessions:
         yield (
             f"{_count(shared, 'session')} with several users; if session ids start afresh for each user, "
             "omit --session"

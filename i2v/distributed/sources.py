@@ -16,10 +16,9 @@ from i2v.distributed import logs, parts
 from i2v.distributed.cluster import Cluster
 from i2v.errors import InputError
 from i2v.events import read_events
+from i2v.events.formats import is_delimited, is_table
 from i2v.events.reading import Reading
-from i2v.events.sources import is_parquet
 from i2v.events.table import find_column
-from i2v.events.text_files import JSON_SUFFIXES, format_suffix
 from i2v.files import find_files
 from i2v.keys import Keys
 
@@ -102,11 +101,10 @@ def _sizes(source: Any) -> dict[Path, int]:
 def _text(sizes: dict[Path, int], given: SimpleNamespace) -> Source:
     separator_code(given.separator or " ")
     for path in sizes:
-        is_csv = format_suffix(path) in (".csv", ".tsv") and given.separator is None
-        if is_csv or format_suffix(path) in JSON_SUFFIXES or is_parquet(path):
+        if is_table(path, given.separator):
             raise InputError(
                 f"{path} is a table: name its item column, and its session or user column"
-                + (". If it has a session on each line, give the separator" if is_csv else "")
+                + (". If it has a session on each line, give the separator" if is_delimited(path) else "")
             )
     return Source(parts.read_text, (sizes, given.separator, given.encoding))
 
