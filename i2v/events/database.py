@@ -6,7 +6,8 @@ import re
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,11 +47,22 @@ class Database:
     connection: Any
     folder: Path  # for spills and decoded copies
 
+    def _wait_for(self, query: Callable[[], Any]) -> Any:
+        """Run it on another thread: on this one, DuckDB would answer Ctrl-C only when its scan had ended."""
+        with ThreadPoolExecutor(1) as runner:
+            running = runner.submit(query)
+            try:
+                return running.result()
+            finally:
+                while not running.done():  # a query that has not begun forgets an interruption
+                    self.connection.interrupt()
+                    wait([running], timeout=0.05)
+
     def execute(self, sql: str) -> None:
-        self.connection.execute(sql)
+        self._wait_for(lambda: self.connection.execute(sql))
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        return self.connection.execute(sql).fetchall()
+        return self._wait_for(lambda: self.connection.execute(sql).fetchall())
 
     def row(self, sql: str) -> tuple[Any, ...]:
         """The first row of the result, or () if it has none."""
@@ -71,7 +83,7 @@ class Database:
         """The result as a stream of Arrow batches. No other query may run until it ends."""
         result = self.connection.sql(sql)
         stream = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader  # before DuckDB 1.5
-        return stream(BATCH_ROWS)
+        return self._wait_for(lambda: stream(BATCH_ROWS))
 
 
 class _Spare:

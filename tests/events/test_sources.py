@@ -4,6 +4,8 @@ import bz2
 import gzip
 import json
 import lzma
+import subprocess
+import sys
 import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -247,9 +249,21 @@ def test_a_table_is_read_after_one_that_spilled():
     assert list(read(COLUMNS)) == EXPECTED and not opened.folder.exists()
 
 
-def test_ctrl_c_in_a_query_is_a_keyboard_interrupt():
-    with pytest.raises(KeyboardInterrupt), open_database():
-        raise RuntimeError("Query interrupted")  # as DuckDB 2 does, without a cause
+@pytest.mark.parametrize("call", ["rows(sql)", "execute(sql)", "batches(sql).read_all()"])
+def test_ctrl_c_ends_a_query_that_would_run_for_days(call):
+    script = f"""
+import os, signal, threading
+from i2v.events.database import open_database
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sql = "SELECT max(hash(range)) FROM range(1000000000000000)"
+try:
+    with open_database(2) as database:
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        database.{call}
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, timeout=120) == "stopped\n"
 
 
 def test_duckdb_may_fetch_nothing_and_leaves_nothing(write, tmp_path, monkeypatch):
