@@ -51,9 +51,13 @@ def read_columns(args: argparse.Namespace, **columns: Any) -> Catalog:
     try:
         catalog = read_catalog(args.catalog, item=item, encoding=args.encoding, **columns)
     except InputError as error:
-        if args.catalog_item or f"has no column {item!r}" not in str(error):
-            raise
-        raise InputError(f"{error}. Name the one with the ids: --catalog-item") from None
+        hints = {} if args.catalog_item else {item: "the ids: --catalog-item"}
+        if title := getattr(args, "catalog_title", None):
+            hints[title] = "the titles: --catalog-title"
+        for column, hint in hints.items():
+            if f"has no column {column!r}" in str(error):
+                raise InputError(f"{error}. Name the one with {hint}") from None
+        raise
     if dropped := ", ".join(f"{reason}: {count:,}" for reason, count in catalog.summary["dropped"].items()):
         print(f"{args.catalog}: dropped rows ({dropped})", file=sys.stderr)
     return catalog

@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-from i2v.catalog import read_catalog
+from i2v.cli.catalog import read_columns
 from i2v.cli.outputs import require_outputs
 from i2v.cli.queries import add_filter_options, filters_from, listed_keys, open_model
 from i2v.export import planned_files
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     titles = parser.add_argument_group("titles, in Parquet and CSV")
     titles.add_argument("--catalog", metavar="FILE", help="a table of items")
-    titles.add_argument("--catalog-item", default="item", metavar="COL", help="its ids (default: item)")
+    titles.add_argument("--catalog-item", metavar="COL", help="its ids (default: item)")
     titles.add_argument("--catalog-title", default="title", metavar="COL", help="its titles (default: title)")
     titles.add_argument("--encoding", default="utf-8", metavar="NAME", help="its encoding (default: utf-8)")
     add_filter_options(parser)
@@ -69,6 +69,4 @@ def run(args: argparse.Namespace) -> None:
 def _read_catalog(args: argparse.Namespace) -> Any:
     if args.catalog is None:
         return None
-    return read_catalog(
-        args.catalog, item=args.catalog_item, text=[args.catalog_title], encoding=args.encoding
-    )
+    return read_columns(args, text=[args.catalog_title])

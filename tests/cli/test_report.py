@@ -48,7 +48,7 @@ def test_stored_results_are_shown(capsys):
         ("-o r.html --results other.json", "is not what"),
         ("-o r.html --held-out new.txt", "also needs INPUT"),
         ("s.txt -o r.html --results other.json", "not both"),
-        ("-o r.html --catalog c.csv --catalog-title name", "name"),
+        ("-o r.html --catalog c.csv --catalog-title name", "titles: --catalog-title"),
     ],
 )
 def test_mistakes_are_one_line_and_write_nothing(capsys, options, message):
