@@ -168,7 +168,7 @@ def test_strings_in_place_of_lists():
     ("make", "error", "message"),
     [
         (lambda: Word2Vec([["a"], None]), TypeError, "sentence 1 .* not NoneType"),
-        (lambda: Word2Vec([["a"], ["b"], [["c"]]]), TypeError, "sentence 2 .* unhashable"),
+        (lambda: Word2Vec([["a"], ["b"], [["c"]]]), TypeError, "sentence 2 .*unhashable"),
         (lambda: Word2Vec("corpus.txt"), TypeError, "a path is a corpus_file"),
         (lambda: Word2Vec(corpus_file="absent.txt"), TypeError, "absent.txt"),
         (lambda: Word2Vec([["a"]], corpus_file=__file__), TypeError, "not both"),
