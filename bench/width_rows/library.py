@@ -45,7 +45,7 @@ K = 10
 PEER_QUERIES = 256  # of a table of neighbours
 MANY = 100  # queries
 CASES = 500  # of an evaluation
-LOG_COLUMNS = {"item": "sku", "user": "user", "time": "ts"}
+LOG_COLUMNS = {"item": "sku", "user": "user", "time": "ts", "max_steps": None}  # or len2000 is all bots
 CATALOG_COLUMNS = {"item": "item", "text": "title", "categorical": "category", "numeric": "price"}
 
 
