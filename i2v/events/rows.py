@@ -165,7 +165,8 @@ class Log:
         owners, columns = {"session": self.session, "user": self.user}, {}
         if self.session and self.user:
             owners["user"] = f"CASE WHEN {self.session} IS NULL THEN {self.user} END"
-            columns["person"] = f"CASE WHEN {self.user} IS NULL THEN 0 ELSE hash({self.user}) END::UBIGINT"
+            someone = f"hash({self.user}) | 1::UBIGINT"  # 0 means nobody, and is the hash of the user 0
+            columns["person"] = f"CASE WHEN {self.user} IS NULL THEN 0 ELSE {someone} END::UBIGINT"
         if parts > 1:
             columns["part"] = f"(hash({', '.join(filter(None, owners.values()))}) % {parts})::INTEGER"
         return self._kept_rows(owners | columns)

@@ -177,6 +177,14 @@ def test_people_are_kept(times, items, options):
     assert dropped(times, items, **options) == {}
 
 
+@pytest.mark.parametrize("options", [{}, {"session": "visit"}])
+@pytest.mark.parametrize("user", [0, 7, "0"])
+def test_a_user_numbered_zero_is_somebody(user, options):
+    log = {"sku": [1, 2, 3, 4, 5], "who": [user] * 3 + [type(user)(9)] * 2, "visit": [1, 1, 1, 2, 2]}
+    sessions = read_events(log, item="sku", user="who", max_user_events=2, **options)
+    assert sessions.summary["dropped"] == {"busy user": 3}
+
+
 def test_a_user_whose_events_are_mostly_a_bots_goes_entirely():
     burst, day = STEPS[:100] / 10, 86_400
     assert dropped(np.r_[burst, burst + day, 2 * day, 3 * day]) == {"bot: rate": 200, "bot: user": 2}
