@@ -171,20 +171,6 @@ def require_dask() -> None:
 
 
 @contextmanager
-def _sending_promptly(client: Any) -> Iterator[None]:
-    """A client holds messages back for 10 ms to batch them, which a round would wait for twice.
-
-    Dask has no setting for it.
-    """
-    stream = client.scheduler_comm
-    usual, stream.interval = stream.interval, _MOMENT_SECONDS
-    try:
-        yield
-    finally:
-        stream.interval = usual
-
-
-@contextmanager
 def connect(client: Any, workers: int | None, threads: int | None) -> Iterator[Cluster]:
     """`client` is a Client, a scheduler's address, or None for a new cluster of processes on this machine."""
     from distributed import Client
@@ -202,7 +188,7 @@ def connect(client: Any, workers: int | None, threads: int | None) -> Iterator[C
         opened = nullcontext(client)
     else:
         raise InputError(f"client must be an open, synchronous Dask Client or an address, not {client!r:.80}")
-    with opened as connected, _sending_promptly(connected):
+    with opened as connected:
         cluster = Cluster(connected, is_local=client is None)
         try:
             yield cluster

@@ -106,9 +106,7 @@ def test_files_lists_and_bags_give_the_same_bits(client, reference, shop):
 
 def test_the_bits_do_not_depend_on_the_number_of_mergers(client, reference, shop, monkeypatch):
     monkeypatch.setattr("i2v.distributed.crew._BYTES_A_MERGER", 1)
-    interval = client.scheduler_comm.interval
     assert bits(fit(i2v.Item2Vec(**REPEATABLE), shop, 3, client)) == bits(reference)
-    assert client.scheduler_comm.interval == interval == 0.01
 
 
 def test_a_checkpoint_from_within_a_round_repeats_that_round(client, reference, shop, tmp_path):
